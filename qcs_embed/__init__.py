@@ -1,0 +1,1 @@
+"""Sensor codecs: trained in torch, run as verified fixed-point C."""

@@ -1,0 +1,66 @@
+"""The integer operations that every network is made of. Each has a C twin of the same name in firmware/."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+TABLE_SIZE = 257
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """A matrix-vector product from one stretch of an int16 memory to another.
+
+    A layer that reads several neighbouring stretches is a skip connection, so no other operation is needed.
+    `source` is even, so that kernels can load pairs, and the two stretches never overlap.
+    """
+
+    weights: np.ndarray  # (outputs, inputs), int16 or int8
+    bias: np.ndarray  # (outputs,) int32; holds the half step that makes the shift round
+    shift: int  # 0 to 31
+    source: int
+    target: int
+    relu: bool = False
+    table: np.ndarray | None = None  # (TABLE_SIZE,) int16; never together with relu
+
+    @property
+    def inputs(self) -> int:
+        return int(self.weights.shape[1])
+
+    @property
+    def outputs(self) -> int:
+        return int(self.weights.shape[0])
+
+
+def worst_accumulator(weights: np.ndarray, bias: np.ndarray) -> int:
+    """The largest magnitude that any int16 input can give any partial sum. It must stay below 2**31."""
+    return int((32768 * np.abs(weights.astype(np.int64)).sum(1) + np.abs(bias.astype(np.int64))).max())
+
+
+def saturate(values: np.ndarray) -> np.ndarray:
+    return np.clip(values, -32768, 32767).astype(np.int16)
+
+
+def lookup(table: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Interpolate in a table whose entries lie 256 apart, from -32768 to 32768. Ties round upward."""
+    place = values.astype(np.int32) + 32768
+    low, high = table[place >> 8].astype(np.int32), table[(place >> 8) + 1].astype(np.int32)
+    return (low + (((high - low) * (place & 255) + 128) >> 8)).astype(table.dtype)
+
+
+def dense(layer: Layer, inputs: np.ndarray) -> np.ndarray:
+    """(..., inputs) int16 to (..., outputs) int16."""
+    # Sums stay below 2**31, so float64 holds them exactly, and BLAS is far faster than NumPy's integer product.
+    sums = (inputs.astype(np.float64) @ layer.weights.T.astype(np.float64)).astype(np.int64) + layer.bias
+    values = saturate(sums >> layer.shift)
+    if layer.table is not None:
+        return lookup(layer.table, values)
+    return np.maximum(values, 0) if layer.relu else values
+
+
+def run(layers: Sequence[Layer], memory: np.ndarray) -> None:
+    """Apply the layers in turn to a (..., cells) int16 memory, in place."""
+    for layer in layers:
+        inputs = memory[..., layer.source : layer.source + layer.inputs]
+        memory[..., layer.target : layer.target + layer.outputs] = dense(layer, inputs)
