@@ -1,0 +1,121 @@
+"""What a cell of text holds, and columns of such cells as numbers."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from qcs_embed.errors import InputError
+from qcs_embed.recording.table import Kind
+
+SPACERS = "' \u00a0\u202f’"  # these only ever group thousands
+NUMBER = re.compile(rf"[+-]?((\d+|\d{{1,3}}([.,{SPACERS}]\d{{3}})+)([.,]\d+|\.)?|[.,]\d+)([eE][+-]?\d+)?")
+THOUSANDS_OR_FRACTION = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+MISSING = re.compile(r"|[+-]?(nan|inf(inity)?)|#?n/?a|null|none|-+|\?", re.IGNORECASE)
+CLOCK = re.compile(r"\d+:\d\d(:\d\d)?([.,]\d+)?")
+DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}|(\d\d?[ -][a-z]{3,9}|[a-z]{3,9} \d\d?),?[ -]\d{2,4}", re.IGNORECASE)
+DAY = 86_400
+
+
+def kind_of(cell: str) -> Kind:
+    if NUMBER.fullmatch(cell):
+        return Kind.NUMBER
+    if MISSING.fullmatch(cell):
+        return Kind.EMPTY
+    cell = cell.strip("[]")
+    clock = CLOCK.search(cell)
+    if DATE.fullmatch(cell) or (
+        clock
+        and (DATE.match(cell) or cell[clock.end() :].upper() in ("", " AM", " PM"))
+        and (DATE.match(cell) or clock.start() == 0)
+    ):
+        return Kind.TIME
+    return Kind.TEXT
+
+
+def decimal_mark(numbers: Sequence[tuple[str, str]]) -> str:
+    """The mark that these (place, number) pairs use. "1,234" alone could be either, and shows nothing."""
+    votes: Counter[str] = Counter()
+    for _, number in numbers:
+        marks = re.findall("[.,]", number)
+        if marks and not THOUSANDS_OR_FRACTION.fullmatch(number):
+            grouping = marks.count(marks[-1]) > 1
+            votes[{".": ",", ",": "."}[marks[-1]] if grouping else marks[-1]] += 1
+    if votes:
+        return votes.most_common(1)[0][0]
+    # A point is a decimal point, unless it stands among numbers like 987.
+    among_hundreds = any(re.fullmatch(r"[+-]?\d{3}", number) for _, number in numbers)
+    for place, number in numbers:
+        if "," in number or ("." in number and among_hundreds):
+            raise InputError(
+                f"{place}: {number} could be a fraction or thousands. Give the decimal mark: --decimal . or --decimal ,"
+            )
+    return "."
+
+
+def to_numbers(cells: pd.Series, decimal: str) -> np.ndarray:
+    """NaN for each cell that is not a number."""
+    if cells.dtype.kind in "iuf":
+        return cells.to_numpy(np.float64)
+    is_text = cells.map(type).eq(str).to_numpy()  # the parser has done each long stretch that was clean
+    numbers = cells.where(~is_text).to_numpy(np.float64, copy=True)
+    grouping = re.escape(SPACERS + {".": ",", ",": "."}[decimal])
+    grouped = re.compile(rf"[+-]?[1-9]\d{{0,2}}([{grouping}]\d{{3}})+({re.escape(decimal)}\d*)?")
+
+    def to_number(cell: str) -> float:
+        cell = cell.strip()
+        if grouped.fullmatch(cell):
+            cell = re.sub(f"[{grouping}]", "", cell)
+        return float(cell.replace(decimal, ".")) if plain.fullmatch(cell) else np.nan
+
+    plain = re.compile(rf"[+-]?(\d+[{decimal}]?\d*|[{decimal}]\d+)([eE][+-]?\d+)?")
+    numbers[is_text] = [to_number(cell) for cell in cells[is_text].tolist()]
+    return numbers
+
+
+def to_seconds(cells: pd.Series) -> np.ndarray:
+    """Dates and clock readings as seconds from any fixed instant; NaN for other cells."""
+    cells = cells.fillna("").astype(str).str.strip("[] ")
+    example = next((cell for cell in cells if kind_of(cell) == Kind.TIME), "")
+    if "," in example:
+        cells = cells.str.replace(r"(?<=\d),(?=\d)", ".", regex=True)
+    if CLOCK.fullmatch(example):
+        seconds = np.array([_clock_seconds(cell) for cell in cells.tolist()])
+    else:
+        seconds = _date_seconds(cells)
+    if DATE.match(example):
+        return seconds
+    midnights = np.diff(seconds, prepend=seconds[0]) < -0.9 * DAY
+    return seconds + DAY * np.cumsum(midnights)
+
+
+def _clock_seconds(cell: str) -> float:
+    try:
+        match cell.split(":"):
+            case hours, minutes, seconds:
+                return 3600 * int(hours) + 60 * int(minutes) + float(seconds)
+            case minutes, seconds if "." in seconds:
+                return 60 * int(minutes) + float(seconds)
+            case hours, minutes:
+                return 3600 * int(hours) + 60 * int(minutes)
+    except ValueError:
+        pass
+    return np.nan
+
+
+def _date_seconds(cells: pd.Series) -> np.ndarray:
+    def parse(form: str | None, day_first: bool = False) -> pd.Series:
+        with warnings.catch_warnings(action="ignore"):  # pandas remarks on each format it has to infer
+            times = pd.to_datetime(cells, format=form, dayfirst=day_first, utc=True, errors="coerce")
+        return (times - times.min()).dt.total_seconds() if times.notna().any() else pd.Series(np.nan, cells.index)
+
+    for form in ("ISO8601", None, "mixed"):  # from the fastest to the most forgiving
+        readings = [parse(form)] if form == "ISO8601" else [parse(form), parse(form, day_first=True)]
+        # Is 01/02 in January? Swapping day and month turns each midnight into a leap of a month.
+        best = min(readings, key=lambda seconds: (seconds.isna().sum(), seconds.diff().abs().sum()))
+        if best.notna().mean() > 0.99:
+            break
+    return best.to_numpy(np.float64)

@@ -1,0 +1,88 @@
+"""The recording as the rest of the package sees it."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qcs_embed.errors import InputError
+from qcs_embed.recording.blocks import blocks, finite_runs
+from qcs_embed.recording.options import ReadOptions, check_width
+from qcs_embed.recording.wording import counted, listed
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Finite samples in the file's own units. Segments may be read-only maps of a file: do not copy them whole."""
+
+    segments: tuple[np.ndarray, ...]  # each (rows, channels): one for each file or gap-free run
+    names: tuple[str, ...]
+    units: tuple[str, ...]  # "" when unknown
+    named: bool  # whether the names came from the file
+    sample_rate: float | None  # Hz
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def from_arrays(cls, *arrays: ArrayLike, sample_rate: float | None = None) -> Self:
+        """One segment from each array, of shape (rows, channels) or (rows,)."""
+        options = ReadOptions(sample_rate=sample_rate)
+        if not arrays:
+            raise InputError("No samples were given. Pass at least one array.")
+        segments = tuple(as_matrix(array) for array in arrays)
+        width = segments[0].shape[1]
+        check_width(width)
+        for number, segment in enumerate(segments, 1):
+            if segment.shape[1] != width:
+                raise InputError(
+                    f"Array {number} has {segment.shape[1]} channels, and array 1 has {width}. Pass one kind."
+                )
+            if finite_runs(segment) != [(0, len(segment))]:
+                raise InputError(f"Array {number} holds NaN or infinity. Pass each gap-free run as its own array.")
+        return cls(segments, default_names(width), ("",) * width, False, options.sample_rate)
+
+    @property
+    def rows(self) -> int:
+        return sum(map(len, self.segments))
+
+    def summary(self) -> str:
+        """What was read, in one line."""
+        rows = counted(self.rows, "row") + (f" in {len(self.segments):,} segments" if len(self.segments) > 1 else "")
+        channels = counted(len(self.names), "channel") + (f" ({listed(self.names)})" if self.named else "")
+        rate = f"{self.sample_rate:g} Hz" if self.sample_rate else "sample rate unknown"
+        notes = [*self.notes[:5], counted(len(self.notes) - 5, "more note")] if len(self.notes) > 6 else self.notes
+        return "; ".join([f"{rows}, {channels}, {rate}", *notes])
+
+    def describe(self) -> dict[str, Any]:
+        """Figures for each channel, ready for JSON."""
+        lows, highs, means = [], [], np.zeros(len(self.names))
+        for segment in self.segments:
+            for rows in blocks(segment):
+                channels = np.ascontiguousarray(segment[rows].T)  # NumPy reduces far faster along a row
+                lows.append(channels.min(axis=1))
+                highs.append(channels.max(axis=1))
+                means += channels.sum(axis=1, dtype=np.float64)
+        figures = np.min(lows, axis=0).tolist(), np.max(highs, axis=0).tolist(), (means / self.rows).tolist()
+        return {
+            "rows": self.rows,
+            "channels": [
+                dict(zip(("name", "min", "max", "mean", "unit"), channel, strict=True))
+                for channel in zip(self.names, *figures, self.units, strict=True)
+            ],
+            "sample_rate": self.sample_rate,
+            "notes": list(self.notes),
+        }
+
+
+def default_names(count: int) -> tuple[str, ...]:
+    return tuple(f"ch{number}" for number in range(1, count + 1))
+
+
+def as_matrix(array: ArrayLike) -> np.ndarray:
+    """A two-dimensional view of real numbers; a vector is one channel."""
+    values = np.ma.filled(array.astype(float), np.nan) if np.ma.isMA(array) else np.asanyarray(array)  # type: ignore[union-attr]
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"The array holds {values.dtype} values. Save real numbers, with a column for each channel.")
+    if values.ndim not in (1, 2) or values.size == 0:
+        raise InputError(f"The array has shape {values.shape}. Save it as (rows, channels), with at least one row.")
+    return (values.view(np.uint8) if values.dtype.kind == "b" else values).reshape(len(values), -1)
