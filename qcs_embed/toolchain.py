@@ -21,7 +21,8 @@ EXTERN({exports})
 SECTIONS {{
     .text {flash} : {{ *(.text*) }}
     .rodata : {{ *(.rodata* .srodata*) }}
-    .data {ram} : {{ *(.data* .sdata*) }}
+    . = {ram};
+    .data : {{ *(.data* .sdata*) }}
     .bss : {{ *(.bss* .sbss*) }}
     /DISCARD/ : {{ *(.ARM.exidx* .ARM.extab* .eh_frame*) }}
 }}
