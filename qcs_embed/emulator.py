@@ -37,7 +37,8 @@ class _Architecture:
     sp: int
     pc: int
     link: int
-    code_bit: int  # set in the address of Thumb code
+    code_bit: int = 0  # set in the address of Thumb code
+    status: int = 0  # the register that holds the state of an IT block
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ _ARM = _Architecture(
     arm.UC_ARM_REG_PC,
     arm.UC_ARM_REG_LR,
     code_bit=1,
+    status=arm.UC_ARM_REG_CPSR,
 )
 _RISCV = _Architecture(
     unicorn.UC_ARCH_RISCV,
@@ -65,7 +67,6 @@ _RISCV = _Architecture(
     riscv.UC_RISCV_REG_SP,
     riscv.UC_RISCV_REG_PC,
     riscv.UC_RISCV_REG_RA,
-    code_bit=0,
 )
 _CORES = {
     "cortex-m0": _Core(_ARM, arm.UC_CPU_ARM_CORTEX_M0, cycles.M0),
@@ -87,9 +88,9 @@ class _Probe(ctypes.Structure):
     """The state of the hooks in probe.c."""
 
     _fields_ = (
-        *((name, ctypes.c_void_p) for name in ("read_register", "stop", "sites", "last")),
+        *((name, ctypes.c_void_p) for name in ("read_register", "write_register", "stop", "sites", "last")),
         *((name, ctypes.c_uint32) for name in ("code_start", "code_size", "stack_start", "lowest", "blocks_left")),
-        *((name, ctypes.c_int) for name in ("sp", "pc")),
+        *((name, ctypes.c_int) for name in ("sp", "pc", "status")),
     )
 
 
@@ -144,6 +145,7 @@ class Machine:
         self._sites = np.zeros(len(self._code) // 2, _SITE)
         self._probe = _Probe(
             read_register=_pointer(uclib.uc_reg_read),
+            write_register=_pointer(uclib.uc_reg_write),
             stop=_pointer(uclib.uc_emu_stop),
             sites=self._sites.ctypes.data,
             code_start=FLASH_START,
@@ -151,6 +153,7 @@ class Machine:
             stack_start=_STACK_START,
             sp=self._core.architecture.sp,
             pc=self._core.architecture.pc,
+            status=self._core.architecture.status,
         )
         accesses = unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE
         for events, hook in ((unicorn.UC_HOOK_BLOCK, _hooks().on_block), (accesses, _hooks().on_access)):

@@ -104,6 +104,6 @@ def build_image(
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "image.ld")
         script.write_text(_LINKER_SCRIPT.format(exports=" ".join(exports), flash=FLASH_START, ram=RAM_START))
-        link = ("-T", script, f"-Wl,-e,{exports[0]}", "-Wl,--gc-sections")
+        link = ("-T", script, f"-Wl,-e,{exports[0]}", "-Wl,--gc-sections", "-g")  # without -g, -Os strips symbols
         zig("cc", *target.flags, *FIRMWARE_FLAGS, *flags, *link, *sources, "-o", output)
     return output
