@@ -1,4 +1,4 @@
-/* One layer of a network, and the integer operations that every kernel shares. */
+/* The integer operations that every kernel shares, and constants in flash. */
 #ifndef QCS_LAYER_H
 #define QCS_LAYER_H
 
@@ -9,7 +9,7 @@
  */
 typedef char qcs_needs_arithmetic_shift[(INT32_C(-3) >> 1) == -2 ? 1 : -1];
 
-/* Constants marked QCS_ROM stay in flash, and must be read through qcs_rom16 or qcs_rom32. */
+/* Constants marked QCS_ROM stay in flash, and must be read through the qcs_rom functions. */
 #ifdef __AVR__
 #define QCS_ROM __attribute__((section(".progmem.data")))
 
@@ -51,13 +51,20 @@ static inline int32_t qcs_rom32(const int32_t *address)
 }
 #endif
 
-typedef struct {
-    const int16_t *weights;
-    const int32_t *bias;
-    const int16_t *table; /* 257 entries, or null */
-    uint32_t inputs, outputs, source, target;
-    uint8_t shift, relu;
-} qcs_layer;
+/* A matrix-vector product from one stretch of an int16 memory to another, then a shift, saturation and an
+ * activation. Each end stores its layers in its own way: see qcs_dense.h and qcs_lanes.h. */
+typedef struct qcs_layer qcs_layer;
+
+/* Activations. They are macros because the assembly kernels need them as text. */
+#define QCS_LINEAR 0
+#define QCS_RELU 1
+#define QCS_TABLE 2
+
+#ifdef __GNUC__
+#define QCS_INLINE static inline __attribute__((always_inline))
+#else
+#define QCS_INLINE static inline
+#endif
 
 static inline int16_t qcs_saturate(int32_t value)
 {
@@ -73,20 +80,10 @@ static inline int16_t qcs_lookup(const int16_t *table, int16_t value)
     return (int16_t)(low + (((high - low) * (value & 255) + 128) >> 8));
 }
 
-static inline void qcs_dense(const qcs_layer *rom, int16_t *memory)
+static inline void qcs_lookup_all(const int16_t *table, int16_t *cells, size_t count)
 {
-    qcs_layer layer;
-    for (size_t i = 0; i < sizeof layer; i++)
-        ((uint8_t *)&layer)[i] = qcs_rom8((const uint8_t *)rom + i);
-    for (size_t o = 0; o < layer.outputs; o++) {
-        int32_t sum = qcs_rom32(layer.bias + o);
-        for (size_t i = 0; i < layer.inputs; i++)
-            sum += (int32_t)qcs_rom16(layer.weights++) * memory[layer.source + i];
-        int16_t value = qcs_saturate(sum >> layer.shift);
-        if (layer.table)
-            value = qcs_lookup(layer.table, value);
-        memory[layer.target + o] = layer.relu && value < 0 ? 0 : value;
-    }
+    for (; count; count--, cells++)
+        *cells = qcs_lookup(table, *cells);
 }
 
 #endif
