@@ -13,27 +13,27 @@ from qcs_embed.recording.table import Kind
 
 SPACERS = "' \u00a0\u202f’"  # these only ever group thousands
 NUMBER = re.compile(rf"[+-]?((\d+|\d{{1,3}}([.,{SPACERS}]\d{{3}})+)([.,]\d+|\.)?|[.,]\d+)([eE][+-]?\d+)?")
+UNIT = r"(?:[munµμkh]?(?:s|V|A|g|G|T|Hz|Pa|m|N|W|bar)|°?[CFK]|%|°|deg|rad|dps|rpm|ppm|dB|lux)(?:/[a-z]+(?:\^?2|²)?)?"
+QUANTITY = re.compile(rf"(?P<number>{NUMBER.pattern}) ?(?P<unit>{UNIT})?")
 THOUSANDS_OR_FRACTION = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-MISSING = re.compile(r"|[+-]?(nan|inf(inity)?)|#?n/?a|null|none|-+|\?", re.IGNORECASE)
+MISSING = re.compile(r"|[+-]?(nan|inf(inity)?)|#?n/?a|null|none|-+|\?|#[\w/]+[!?]", re.IGNORECASE)
 CLOCK = re.compile(r"\d+:\d\d(:\d\d)?([.,]\d+)?")
-DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}|(\d\d?[ -][a-z]{3,9}|[a-z]{3,9} \d\d?),?[ -]\d{2,4}", re.IGNORECASE)
+DATE = re.compile(
+    r"\d{1,4}(?P<mark>[-/.])\d\d?(?P=mark)\d{1,4}|(\d\d?[ -][a-z]{3,9}|[a-z]{3,9} \d\d?),?[ -]\d{2,4}", re.IGNORECASE
+)
+DATE_OR_TIME = re.compile(
+    rf"({DATE.pattern})(,?[ T_]+{CLOCK.pattern}[ +:\w-]*)?|{CLOCK.pattern}( ?[AP]M)?", re.IGNORECASE
+)
 DAY = 86_400
 
 
 def kind_of(cell: str) -> Kind:
-    if NUMBER.fullmatch(cell):
+    if QUANTITY.fullmatch(cell):
         return Kind.NUMBER
     if MISSING.fullmatch(cell):
         return Kind.EMPTY
     cell = cell.strip("[]")
-    clock = CLOCK.search(cell)
-    if DATE.fullmatch(cell) or (
-        clock
-        and (DATE.match(cell) or cell[clock.end() :].upper() in ("", " AM", " PM"))
-        and (DATE.match(cell) or clock.start() == 0)
-    ):
-        return Kind.TIME
-    return Kind.TEXT
+    return Kind.TIME if DATE_OR_TIME.fullmatch(cell) else Kind.TEXT
 
 
 def decimal_mark(numbers: Sequence[tuple[str, str]]) -> str:
@@ -56,22 +56,28 @@ def decimal_mark(numbers: Sequence[tuple[str, str]]) -> str:
     return "."
 
 
-def to_numbers(cells: pd.Series, decimal: str) -> np.ndarray:
-    """NaN for each cell that is not a number."""
+def unit_of(cells: pd.Series) -> str:
+    """The unit after the column's first number, as in "21.5 °C"."""
+    quantities = (QUANTITY.fullmatch(str(cell).strip()) for cell in cells[:100])
+    return next((found["unit"] or "" for found in quantities if found), "")
+
+
+def to_numbers(cells: pd.Series, decimal: str, unit: str) -> np.ndarray:
+    """NaN for each cell that is not a number, or is in another unit."""
     if cells.dtype.kind in "iuf":
         return cells.to_numpy(np.float64)
     is_text = cells.map(type).eq(str).to_numpy()  # the parser has done each long stretch that was clean
     numbers = cells.where(~is_text).to_numpy(np.float64, copy=True)
     grouping = re.escape(SPACERS + {".": ",", ",": "."}[decimal])
     grouped = re.compile(rf"[+-]?[1-9]\d{{0,2}}([{grouping}]\d{{3}})+({re.escape(decimal)}\d*)?")
+    plain = re.compile(rf"[+-]?(\d+([{decimal}]\d*)?|[{decimal}]\d+)([eE][+-]?\d+)?")
 
     def to_number(cell: str) -> float:
-        cell = cell.strip()
+        cell = cell.strip().removesuffix(unit).rstrip()
         if grouped.fullmatch(cell):
             cell = re.sub(f"[{grouping}]", "", cell)
         return float(cell.replace(decimal, ".")) if plain.fullmatch(cell) else np.nan
 
-    plain = re.compile(rf"[+-]?(\d+[{decimal}]?\d*|[{decimal}]\d+)([eE][+-]?\d+)?")
     numbers[is_text] = [to_number(cell) for cell in cells[is_text].tolist()]
     return numbers
 

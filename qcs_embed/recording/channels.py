@@ -38,8 +38,9 @@ def to_recording(table: Table, options: ReadOptions) -> Recording:
     notes = [*_left_out(table, chosen, clocks), *table.notes, *rate_notes]
     if skipped := len(values) - sum(map(len, segments)):
         notes.append(f"{counted(skipped, 'row')} with missing values dropped")
-    if not options.columns and len(chosen) > 1 and rises_evenly(segments[0][:10_000, 0]):
-        notes.append(f"column {chosen[0].label} rises evenly but was kept (if it is time, use --columns)")
+    rising = [column.label for column, head in zip(chosen, segments[0][:10_000].T, strict=True) if rises_evenly(head)]
+    if rising and len(chosen) > 1 and not options.columns:
+        notes.append(f"column {listed(rising)} rises evenly but was kept (if it is time, use --columns)")
     named = any(column.name for column in chosen)
     names = tuple(column.name or f"column {column.number}" for column in chosen)
     units = tuple(column.unit for column in chosen)
@@ -94,8 +95,10 @@ def _split(
         cause = f", column {missing[0].label}: the value is missing or is not a number"
         if len(missing) == len(chosen) > 1:
             cause = f": this is not a row of {len(chosen)} numbers"
-        remedy = "Use --split-at-gaps to drop such rows and split the recording there"
-        raise InputError(f"{table.locate(row)}{cause}.\n{remedy if runs else 'No row is whole: use --columns'}.")
+        remedy = "Use --split-at-gaps to drop such rows and split there, or leave the column out with --columns"
+        raise InputError(
+            f"{table.locate(row)}{cause}.\n{remedy if runs else 'No row is whole: choose others with --columns'}."
+        )
 
     jumps = np.flatnonzero(clock.jumps()) + 1 if clock else np.empty(0, int)
     if clock and len(jumps) and not options.split_at_gaps:

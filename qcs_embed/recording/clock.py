@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,10 +20,13 @@ SECONDS_IN = {
     }.items()
     for word in words.split()
 }
-TIME_NAME = re.compile(r"time|stamp|elapsed|epoch|date|zeit|temps\b|tiempo|tempo\b|tijd|millis|micros|seconds")
+TIME_NAME = re.compile(r"time|stamp|elapsed|epoch|\bdate|zeit|temps\b|tiempo|tempo\b|tijd|millis|micros|seconds")
 SHORT_TIME_WORDS = {"t", "ts", "utc", "unix", "tick", "ticks", "clock", *SECONDS_IN}
-INDEX_NAME = re.compile(r"\b(index|idx|i|n|no|nr|num|number|id|row|samples?|seq|sequence|counter|frame|packet)\b|^$")
+INDEX_NAME = re.compile(
+    r"\b(index|idx|i|n|no|nr|num|number|id|row|record|samples?|seq|sequence|counter|frame|packet)\b|^$"
+)
 UNIX_TIMES = (6e8, 4e9)  # 1989 to 2096, in seconds
+SPREADSHEET_DAYS = (32_000, 72_000)  # about the same years, in days since 1900
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Clock:
     is_index: bool = False
     guessed: bool = False  # whether the unit is only the likely one
 
-    @property
+    @cached_property
     def steps(self) -> np.ndarray:
         return np.diff(self.ticks)
 
@@ -44,10 +48,10 @@ class Clock:
             return np.zeros(len(steps), bool)
         usual, long = np.percentile(steps[steps > 0], [50, 90], method="lower")
         limit = long + max(usual / 2, 4 * (long - usual))
-        # A stamp that was merely late is followed by a short step.
-        caught_up = steps + np.append(steps[1:], usual) <= limit + usual
+        # A stamp that was merely late is followed by a short step. On a coarse clock, every step is.
+        merely_late = (steps + np.append(steps[1:], usual) <= limit + usual) & (np.nanmedian(steps) > 0)
         backwards = (steps < -usual) & (not self.is_index)  # counters wrap
-        return (steps > limit) & ~(caught_up & (steps.min() < usual) & (np.median(steps) > 0)) | backwards
+        return (steps > limit) & ~merely_late | backwards
 
     def sample_rate(self) -> float | None:
         steps = self.steps[~self.jumps() & np.isfinite(self.steps)]
@@ -83,7 +87,7 @@ def as_clock(column: Column, values: np.ndarray) -> Clock | None:
     if column.kind != Kind.NUMBER or not (says_time or hints_time or says_index):
         return None
 
-    ticks = values.astype(np.float64)
+    ticks = np.where(np.isfinite(values), values.astype(np.float64), np.nan)
     known = ticks[np.isfinite(ticks)]
     steps = np.diff(known)
     if not steps.any():
@@ -94,14 +98,14 @@ def as_clock(column: Column, values: np.ndarray) -> Clock | None:
     if not (one_way if says_time else (hints_time or is_bare_first) and rises_evenly(known)):
         return None
 
-    stated = [SECONDS_IN[word] for word in (unit, *reversed(words)) if word in SECONDS_IN]
-    since_1970 = [tick for tick in (1, 1e-3, 1e-6, 1e-9) if UNIX_TIMES[0] < known[0] * tick < UNIX_TIMES[1]]
-    if stated:
+    if stated := [SECONDS_IN[word] for word in (unit, *reversed(words)) if word in SECONDS_IN]:
         return Clock(column, ticks, stated[0])
-    if since_1970 and np.median(abs(steps)) * since_1970[0] < 1e5:  # else it is a long uptime in finer ticks
-        return Clock(column, ticks, since_1970[0], guessed=since_1970[0] == 1 and np.median(abs(steps)) > 1)
-    # Fractions are nearly always seconds. Whole numbers could be any unit.
-    return Clock(column, ticks, 1.0 if (known % 1).any() and not unit else None, guessed=True)
+    for tick in (1, 1e-3, 1e-6, 1e-9):
+        if UNIX_TIMES[0] < known[0] * tick < UNIX_TIMES[1]:  # though as seconds, it could be an uptime in finer ticks
+            return Clock(column, ticks, tick, guessed=tick == 1 and bool(np.median(abs(steps)) > 1))
+    # Fractions are nearly always seconds, or else a spreadsheet's days. Whole numbers could be any unit.
+    like_seconds = (known % 1).any() and not unit and not SPREADSHEET_DAYS[0] < known[0] < SPREADSHEET_DAYS[1]
+    return Clock(column, ticks, 1.0 if like_seconds else None, guessed=True)
 
 
 def rises_evenly(values: np.ndarray) -> bool:

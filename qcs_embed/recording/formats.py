@@ -25,15 +25,13 @@ WAV_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 
 
 def read_text(path: Path, options: ReadOptions) -> Table:
-    from charset_normalizer import from_path
+    from ftfy import guess_bytes
 
     from qcs_embed.recording.text import parse
 
     _check_line_lengths(path)
-    text = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, enable_fallback=False).best()
-    if text is None:
-        raise InputError("this is not text, nor a known kind of recording. Save it as CSV in UTF-8, or as .npy.")
-    return parse(str(text), options)
+    text, _ = guess_bytes(path.read_bytes())
+    return parse(text, options)
 
 
 def read_workbook(path: Path, options: ReadOptions) -> Table:
@@ -41,8 +39,11 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
 
     calamine = _extra("python_calamine", "excel")
     with _parsing("a workbook"), calamine.CalamineWorkbook.from_path(path) as book:
-        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
-    sizes = {name: sum(isinstance(cell, int | float) for row in rows for cell in row) for name, rows in sheets.items()}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in book.sheet_names
+        }
+    sizes = {name: sum(str(cell)[-1:].isdigit() for row in rows for cell in row) for name, rows in sheets.items()}
     name = _main_table(sizes, options, "sheet")
     # A sheet has the titles, units rows and footers of a text file, so it is read as one.
     text = io.StringIO()

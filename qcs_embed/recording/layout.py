@@ -7,16 +7,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from qcs_embed.errors import InputError
-from qcs_embed.recording.cells import NUMBER, kind_of
+from qcs_embed.recording.cells import NUMBER, UNIT, kind_of
 from qcs_embed.recording.options import check_width
 from qcs_embed.recording.table import Column, Kind, name_columns
 
 SEPARATORS = "\t;|, "  # in order of preference
 COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//)+\s*")  # but not a spreadsheet's #N/A or #DIV/0!
-UNIT = re.compile(
-    r"[(\[].*[)\]]|.*[/°%²^].*|hh:mm.*|-|[munµμkh]?(s|V|A|g|G|T|Hz|Pa|m|N|W|bar)|C|K|deg.*|rad|dps|rpm|ppm|dB|lux"
-    r"|(?i:sec(ond)?s?|volts?|counts?|lsb|raw|adc)"
+UNIT_CELL = re.compile(
+    rf"{UNIT}|[(\[].*[)\]]|.*[/°%²^].*|hh:mm.*|-|TS|RN|(?i:sec(ond)?s?|volts?|deg.*|counts?|lsb|raw)"
 )
+SETTING = re.compile(r"[+-]?\d*\.?\d+[eE][+-]?\d+")
 STATED_RATE = re.compile(
     r"\b(?:sampl\w*[ _]?(?:rate|freq\w*)|fs)\W*?(?:[(\[](k?)Hz[)\]])?[\s:=,;\"]*(\d+(?:[.,]\d{1,2}|\.\d+)?)"
     r"\s*(?:(k?)(?:Hz|S/s|sps)|[\s,;\"]*$)",
@@ -49,10 +49,18 @@ def find_dialect(rows: Sequence[str], decimal: str | None) -> Dialect:
     return Dialect(max(SEPARATORS.replace(",", "") if commas_are_decimal else SEPARATORS, key=score), quote)
 
 
-def column_kinds(rows: Sequence[Sequence[str]]) -> list[Kind]:
-    """What each column of a usual row mostly holds."""
+def column_kinds(lines: Sequence[Sequence[str]]) -> list[Kind]:
+    """What each column mostly holds. A second look leaves out the titles among the lines."""
+    kinds = _usual_kinds(lines)
+    rows = [cells for cells in lines if Kind.NUMBER in kinds and is_row(cells, kinds)]
+    return _usual_kinds(rows) if rows else kinds
+
+
+def _usual_kinds(rows: Sequence[Sequence[str]]) -> list[Kind]:
     width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
     counts = [Counter(kind_of(row[index]) for row in rows if index < len(row)) for index in range(width)]
+    for count in counts:
+        count[Kind.NUMBER] *= 4  # a channel with many bad values is to be reported, not left out as text
     kinds = [max((Kind.NUMBER, Kind.TIME, Kind.TEXT), key=count.__getitem__) for count in counts]
     return [kind if count[kind] else Kind.EMPTY for kind, count in zip(kinds, counts, strict=True)]
 
@@ -64,7 +72,7 @@ def is_row(cells: Sequence[str], kinds: Sequence[Kind]) -> bool:
         return False
     found = [(kind_of(cells[index]), kinds[index]) for index in typed]
     fits, words = sum(kind == usual for kind, usual in found), sum(kind == Kind.TEXT for kind, _ in found)
-    says_missing = all(kind == Kind.EMPTY for kind, _ in found) and any(cell.isalpha() for cell in cells)
+    says_missing = all(kind_of(cell) == Kind.EMPTY for cell in cells) and any(map(str.isalpha, "".join(cells)))
     return fits > words or says_missing
 
 
@@ -78,13 +86,17 @@ def find_columns(above: Sequence[str], dialect: Dialect, kinds: Sequence[Kind]) 
         comment = COMMENT.match(line)
         cells = _titles(line, dialect, kinds)
         filled = [cell for cell in cells if cell]
-        if all(map(NUMBER.fullmatch, filled)) and len(cells) < width:  # a cut-off row
+        if all(map(NUMBER.fullmatch, filled)):  # a cut-off row, or columns that are only numbered
+            continue
+        if comment and len(kinds) == 1 and " " in cells[0]:  # a remark, not the name of the only column
             continue
         exact = comment or dialect.separator == " " or len(kinds) == 1
         fits = width <= len(cells) <= len(kinds) if exact else len(cells) >= width
         has_header_above = position > 0 and len(_titles(lines[position - 1][1], dialect, kinds)) >= width
-        if not units and has_header_above and 2 * sum(bool(UNIT.fullmatch(cell)) for cell in filled) > len(filled):
+        if not units and has_header_above and 2 * sum(bool(UNIT_CELL.fullmatch(cell)) for cell in filled) > len(filled):
             units = cells
+        elif has_header_above and (len(filled) < len(cells) - 1 or any(map(SETTING.fullmatch, filled))):
+            continue  # an instrument's settings, between the names and the rows
         elif fits and not STATED_RATE.search(line):
             check_width(len(cells))
             titles = [
@@ -106,6 +118,8 @@ def _titles(line: str, dialect: Dialect, kinds: Sequence[Kind]) -> list[str]:
     if dialect.separator == " " and len(cells) > len(kinds):  # names with spaces, or units after them
         spaced = re.split(r"\s{2,}", line.strip())
         cells = spaced if len(spaced) == len(kinds) else re.split(r"\s+(?![(\[])", line.strip())
+    if dialect.separator == " " and len(cells) == len(kinds) - 1 and list(kinds[:2]) == [Kind.TIME] * 2:
+        cells.insert(0, "date")  # one name over a date and a time
     while cells and not cells[-1]:
         cells.pop()
     return cells

@@ -80,7 +80,7 @@ def default_names(count: int) -> tuple[str, ...]:
 
 def as_matrix(array: ArrayLike) -> np.ndarray:
     """A two-dimensional view of real numbers; a vector is one channel."""
-    values = np.ma.filled(array.astype(float), np.nan) if np.ma.isMA(array) else np.asanyarray(array)  # type: ignore[union-attr]
+    values = np.ma.filled(array.astype(float), np.nan) if isinstance(array, np.ma.MaskedArray) else np.asanyarray(array)
     if values.dtype.kind not in "biuf":
         raise InputError(f"The array holds {values.dtype} values. Save real numbers, with a column for each channel.")
     if values.ndim not in (1, 2) or values.size == 0:

@@ -4,44 +4,39 @@ import io
 import re
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from qcs_embed.errors import InputError
-from qcs_embed.recording.cells import CLOCK, DATE, NUMBER, decimal_mark, kind_of, to_numbers, to_seconds
+from qcs_embed.recording.cells import CLOCK, DATE, QUANTITY, decimal_mark, kind_of, to_numbers, to_seconds, unit_of
 from qcs_embed.recording.layout import (
     COMMENT,
     Dialect,
     column_kinds,
     find_columns,
-    find_dialect,
     is_row,
     stated_rate,
 )
 from qcs_embed.recording.options import ReadOptions, check_width
+from qcs_embed.recording.printouts import to_plain_rows
 from qcs_embed.recording.table import Column, Kind, Table
 from qcs_embed.recording.wording import counted
 
 HEAD_LINES = 1000
 SAMPLE_ROWS = 100
-MONITOR_STAMP = re.compile(r"(?m)^(\d\d:\d\d:\d\d\.\d+) ->")  # as the Arduino serial monitor starts each line
-LABEL = re.compile(r"([^\W\d][\w.]*) ?[:=] *(?=[-+.\d]|nan)")  # as in "x:0.1,y:0.2"
 # A NUL would end a cell early, and leave a shorter number.
 REPLACEMENTS = {"\r\r\n": "\n", "\r\n": "\n", "\r": "\n", "\0": "\ufffd", "\ufeff": "", "−": "-"}
 
 
 def parse(text: str, options: ReadOptions, line_word: str = "line") -> Table:
+    if text[:4096].strip("\0").count("\0") > 8:
+        raise InputError("this is not text, nor a known kind of recording. Save it as CSV, WAV or .npy.")
     for old, new in REPLACEMENTS.items():
         text = text.replace(old, new) if old[0] in text else text
-    sample = _sample(text)
-    bare = [LABEL.sub("", MONITOR_STAMP.sub("", line)) for line in sample]
-    dialect = find_dialect(bare, options.decimal)
-    if any(map(MONITOR_STAMP.match, sample)):
-        text = MONITOR_STAMP.sub(rf"\1{dialect.separator}", text)
-    text, labels = _without_labels(text, dialect)
-
+    text, dialect, labels = to_plain_rows(text, _sample(text), options.decimal)
     kinds = column_kinds([dialect.split(line) for line in _sample(text)])
     check_width(len(kinds) - (kinds[-1] == Kind.EMPTY))
     if Kind.NUMBER not in kinds:
@@ -56,6 +51,7 @@ def parse(text: str, options: ReadOptions, line_word: str = "line") -> Table:
     if start and _is_cut_off(head[start - 1], dialect, kinds):
         notes.insert(0, "cut-off first line dropped")
     frame, skipped = _only_rows(_parse_cells(body, dialect, decimal, columns), columns)
+    columns = [_as_found(column, frame[column.number - 1]) for column in columns]
     line_numbers = frame.index.to_numpy() + start + 1
     return Table(
         _to_values(frame, columns, decimal),
@@ -79,33 +75,21 @@ def _sample(text: str) -> list[str]:
     return lines[-SAMPLE_ROWS:]
 
 
-def _without_labels(text: str, dialect: Dialect) -> tuple[str, str]:
-    """Turn rows like "x:0.1,y:0.2" into plain rows and a header. Other labels stay, and show up as bad values."""
-    sample = _sample(text)
-    usual = sample[len(sample) // 2]
-    labels = LABEL.findall(usual)
-    if not labels or 2 * sum(LABEL.findall(line) == labels for line in sample) <= len(sample):
-        return text, ""
-    between = LABEL.split(usual)
-    cells = dialect.split(LABEL.sub("", usual))
-    if len(cells) - len(labels) not in (0, bool(between[0].strip())) or Kind.TEXT in map(kind_of, cells):
-        return text, ""
-    row = re.compile("(?m)^(.*?)" + "(.*?)".join(rf"\b{re.escape(label)} ?[:=] *" for label in labels))
-    header = dialect.separator.join(["time"] * (len(cells) - len(labels)) + labels)
-    return row.sub(lambda found: "".join(found.groups()), text), header
-
-
 def _first_row(head: Sequence[str], dialect: Dialect, kinds: Sequence[Kind]) -> int:
     for index, line in enumerate(head):
         cells = dialect.split(line)
-        if COMMENT.match(line) or not is_row(cells, kinds):
-            continue
-        # pandas heads unnamed columns 0, 1, 2; above fractions, that is no row.
-        filled = [cell for cell in cells if cell]
-        numbered = len(filled) > 1 and filled == [str(number) for number in range(len(filled))]
-        if not (index == 0 and numbered and (not cells[0] or head[1].count(".") >= len(filled))):
+        below = "".join(head[index + 1 : index + 2])
+        if not COMMENT.match(line) and is_row(cells, kinds) and not _is_numbered_header(cells, below, kinds):
             return index
     raise InputError(f"there is no row of numbers in the first {HEAD_LINES} lines. Check that this is the right file.")
+
+
+def _is_numbered_header(cells: list[str], below: str, kinds: Sequence[Kind]) -> bool:
+    """Such as "0,1,2" or ",0,1" from pandas, or "time,1,2" from an oscilloscope."""
+    numbers = [str(number) for number in range(len(cells))]
+    if kinds[0] != Kind.TEXT and kind_of(cells[0]) in (Kind.TEXT, Kind.EMPTY):
+        return cells[1:] in (numbers[1:], numbers[:-1]) and len(cells) > 2
+    return cells == numbers and below.count(".") >= len(cells) > 1
 
 
 def _decimal_mark(
@@ -122,10 +106,10 @@ def _decimal_mark(
                 "Give --decimal , for one or --decimal . for two."
             )
     numbers = [
-        (f"{line_word} {number}", cell)
+        (f"{line_word} {number}", found["number"])
         for number, cells in rows.items()
         for cell, kind in zip(cells, kinds, strict=False)
-        if kind == Kind.NUMBER and NUMBER.fullmatch(cell)
+        if kind == Kind.NUMBER and (found := QUANTITY.fullmatch(cell))
     ]
     if dialect.separator == "," and not any("," in cell for _, cell in numbers):
         return "."
@@ -141,12 +125,12 @@ def _is_cut_off(line: str, dialect: Dialect, kinds: Sequence[Kind]) -> bool:
 
 def _without_ending(body: str, dialect: Dialect, kinds: Sequence[Kind]) -> tuple[str, list[str]]:
     """Drop a footer, and a last row that the logger did not finish."""
-    end, footer, notes = len(body), 0, []
+    end, footer = len(body), 0
+    notes: list[str] = []
     while (start := body.rfind("\n", 0, end) + 1) > 0:
         line = body[start:end]
         cells = dialect.split(line)
-        first = next((kind_of(cell) for cell in cells if cell), Kind.EMPTY)
-        is_total = first == Kind.TEXT and kinds[0] != Kind.TEXT and kind_of(cells[0]) == Kind.TEXT
+        is_total = kinds[0] != Kind.TEXT and bool(cells) and cells[0][:1].isalpha() and kind_of(cells[0]) == Kind.TEXT
         if _is_cut_off(line, dialect, kinds) and not notes and (end == len(body) or not is_row(cells, kinds)):
             notes.append("cut-off last line dropped")
         elif is_row(cells, kinds) and not is_total:
@@ -198,12 +182,19 @@ def _only_rows(frame: pd.DataFrame, columns: Sequence[Column]) -> tuple[pd.DataF
     return frame[~skip] if skip.any() else frame, notes
 
 
+def _as_found(column: Column, cells: pd.Series) -> Column:
+    """What only the cells can show: a unit after each number, or numbers in a column that starts out empty."""
+    if column.kind == Kind.EMPTY and column.name and cells.dtype.kind == "f" and cells.notna().any():
+        return replace(column, kind=Kind.NUMBER)
+    return replace(column, unit=unit_of(cells) or column.unit)
+
+
 def _to_values(frame: pd.DataFrame, columns: Sequence[Column], decimal: str) -> np.ndarray:
     values = np.full((len(frame), len(columns)), np.nan)
     for index, column in enumerate(columns):
         cells = frame[index]
         if column.kind == Kind.NUMBER:
-            values[:, index] = to_numbers(cells, decimal)
+            values[:, index] = to_numbers(cells, decimal, column.unit)
         elif column.kind == Kind.TIME:
             if index and DATE.fullmatch(str(frame.iloc[0, index - 1])) and CLOCK.match(str(cells.iloc[0])):
                 cells = frame[index - 1].astype(str) + " " + cells.astype(str)

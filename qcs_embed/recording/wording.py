@@ -1,5 +1,6 @@
 """Phrases for one-line messages."""
 
+import unicodedata
 from collections.abc import Iterable
 
 
@@ -14,4 +15,5 @@ def listed(names: Iterable[str], most: int = 12) -> str:
 
 def printable(text: str) -> str:
     """A file's text on one line, without codes that a terminal would act on."""
+    text = unicodedata.normalize("NFC", text)
     return " ".join("".join(char if char.isprintable() else " " for char in text).split())

@@ -1,0 +1,88 @@
+"""Several files as one recording, and a recording fitted to a model."""
+
+import json
+
+import numpy as np
+import pytest
+
+from qcs_embed.errors import InputError
+from qcs_embed.recording import Recording, match, read
+
+FIRST = "time (s),x (g),y (g)\n0,1,2\n0.5,3,4\n"
+
+
+def folder(path, **files):
+    for name, text in files.items():
+        (path / f"{name}.csv").write_text(text)
+    return read([path])
+
+
+def test_folder_gives_a_segment_for_each_file_matched_by_name(tmp_path):
+    (tmp_path / "README.txt").write_text("Two walks")
+    recording = folder(tmp_path, run2=FIRST, run10="Y,X\n6,5\n")
+    assert [segment.tolist() for segment in recording.segments] == [[[1, 2], [3, 4]], [[5, 6]]]
+    assert (recording.names, recording.units, recording.sample_rate) == (("x", "y"), ("g", "g"), 2)
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        ("x,y,z\n1,2,3\n", "3 channels"),
+        ("x,w\n1,2\n", "lacks y"),
+        ("x (mg),y (g)\n1,2\n", "x is in mg here and in g"),
+        ("time (s),x,y\n0,1,2\n1,3,4\n", "1 Hz, and an earlier file at 2 Hz"),
+    ],
+)
+def test_files_must_agree(tmp_path, other, message):
+    with pytest.raises(InputError, match=f"b.csv: .*{message}"):
+        folder(tmp_path, a=FIRST, b=other)
+
+
+def test_nothing_to_read(tmp_path):
+    for paths, message in ([], "No recording"), ([tmp_path], "holds no recording"), ([tmp_path / "a"], "no such file"):
+        with pytest.raises(InputError, match=message):
+            read(paths)
+
+
+def test_match_picks_by_name(tmp_path):
+    recording = match(folder(tmp_path, a="w,x (g),y (V),z\n1,2,3,4\n"), ["y", "W", "x"], 3, 100)
+    assert (recording.segments[0].tolist(), recording.units) == ([[3, 1, 2]], ("V", "", "g"))
+    assert "left out: z" in recording.summary()
+
+
+def test_match_goes_by_position_if_either_side_has_no_names(tmp_path):
+    named, unnamed = folder(tmp_path, a=FIRST), Recording.from_arrays([[1, 2]])
+    assert match(named, None, 2, 2.02) is named
+    assert match(unnamed, ["y", "x"], 2, None) is unnamed
+
+
+@pytest.mark.parametrize(
+    ("names", "count", "rate", "message"),
+    [
+        (None, 3, None, "2 channels, and the model has 3"),
+        (["x", "z"], 2, None, "lacks z"),
+        (None, 2, 2.048, "2.048 Hz"),
+    ],
+)
+def test_match_refuses(tmp_path, names, count, rate, message):
+    with pytest.raises(InputError, match=message):
+        match(folder(tmp_path, a=FIRST), names, count, rate)
+
+
+def test_description_spans_segments_and_is_json():
+    recording = Recording.from_arrays(np.array([65535, 65535], np.uint16), np.array([0], np.uint16), sample_rate=10)
+    assert json.loads(json.dumps(recording.describe())) == {
+        "rows": 3,
+        "channels": [{"name": "ch1", "min": 0, "max": 65535, "mean": 43690, "unit": ""}],
+        "sample_rate": 10,
+        "notes": [],
+    }
+    assert recording.summary() == "3 rows in 2 segments, 1 channel, 10 Hz"
+
+
+@pytest.mark.parametrize(
+    "arrays", [[], [[1, np.inf]], [np.ma.masked_equal([1, 2], 2)], [[[1, 2]], [1]], [["a"]], [np.ones((2, 257))]]
+)
+def test_arrays_get_the_same_checks(arrays):
+    with pytest.raises(InputError):
+        Recording.from_arrays(*arrays)
