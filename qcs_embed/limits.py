@@ -1,0 +1,14 @@
+"""The largest things that we accept. docs/limits.md gives them to users."""
+
+MAX_CHANNELS = 64
+MAX_FRAME = 1024  # samples in one window, over all channels
+MAX_VARIABLE_FRAME = 256  # the same at variable rate, where a residual for each sample must fit the packet buffer
+MAX_LATENTS = 256
+MAX_LEVELS = 1024
+MAX_SPAN = 4
+MAX_SPARSE_LENGTH = 256
+MAX_ATOMS = 16
+MAX_CELLS = 16000  # a network's memory, so that byte offsets fit a 16-bit int
+MAX_LAYERS = 1024
+MAX_MODEL_BYTES = 64 * 2**20
+MIN_PACKET, MAX_PACKET, DEFAULT_PACKET = 11, 4096, 244

@@ -1,0 +1,7 @@
+"""The codec in NumPy: slow, plain, and the definition of what the C must do bit for bit."""
+
+from qcs_embed.reference.decoder import Decoder
+from qcs_embed.reference.encoder import Encoder, encode
+from qcs_embed.reference.frames import indices_of
+
+__all__ = ["Decoder", "Encoder", "encode", "indices_of"]
