@@ -1,0 +1,19 @@
+/* From an ADC reading to the encoder's input, where the scale is a power of two. Twin of to_codes in
+ * qcs_embed/units.py. */
+#ifndef QCS_INPUT_H
+#define QCS_INPUT_H
+
+#include "qcs_format.h"
+
+static inline qcs_status qcs_input(unsigned channel, int32_t reading, int16_t *input)
+{
+    if (channel >= QCS_CHANNELS)
+        return QCS_ERR_SIZE;
+    const int shift = qcs_rom16(qcs_input_shift + channel);
+    int64_t code = (int64_t)reading - qcs_rom32(qcs_input_offset + channel);
+    code = shift > 0 ? (code + (INT64_C(1) << (shift - 1))) >> shift : code * (INT64_C(1) << -shift);
+    *input = (int16_t)(code > INT16_MAX ? INT16_MAX : code < INT16_MIN ? INT16_MIN : code);
+    return *input == code ? QCS_OK : QCS_ERR_RANGE;
+}
+
+#endif

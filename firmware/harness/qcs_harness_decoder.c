@@ -1,0 +1,70 @@
+/* Drives an export's decoder under names that do not depend on its own, for Python. */
+#include "qcs_harness.h"
+#include QCS_QUOTE(QCS_OWN(_decoder.h))
+
+#define QCS_BATCH 256
+
+typedef struct {
+    int16_t *samples;
+    uint8_t *marks;
+    qcs_result *results;
+    size_t capacity;
+    QCS_OWN(_scratch) scratch;
+} qcs_desk;
+
+size_t qcs_harness_desk_size(void)
+{
+    return sizeof(qcs_desk);
+}
+
+size_t qcs_harness_stream_size(void)
+{
+    return sizeof(QCS_OWN(_decoder));
+}
+
+void qcs_harness_desk_init(void *state, int16_t *samples, uint8_t *marks, size_t capacity, void *results)
+{
+    qcs_desk *desk = (qcs_desk *)state;
+    desk->samples = samples;
+    desk->marks = marks;
+    desk->capacity = capacity;
+    desk->results = (qcs_result *)results;
+    QCS_OWN(_scratch_init)(&desk->scratch);
+}
+
+void qcs_harness_stream_init(void *stream)
+{
+    QCS_OWN(_decoder_init)((QCS_OWN(_decoder) *)stream);
+}
+
+/* Returns the rows, or -1 if the first result has more to tell. */
+int32_t qcs_harness_decode(void *state, void *stream, const char *packet, size_t length)
+{
+    qcs_desk *desk = (qcs_desk *)state;
+    const qcs_result result = *desk->results =
+        QCS_OWN(_decode)((QCS_OWN(_decoder) *)stream, &desk->scratch, (const uint8_t *)packet, length, desk->samples,
+                         desk->marks, desk->capacity);
+    return result.status == QCS_OK && !result.events ? (int32_t)result.rows : -1;
+}
+
+/* Decodes packets that lie end to end, until the desk is full. Returns how many. */
+size_t qcs_harness_decode_many(void *state, void *stream, const uint8_t *packets, const uint32_t *lengths, size_t count)
+{
+    qcs_desk *desk = (qcs_desk *)state;
+    size_t done = 0, row = 0, decoded = QCS_BATCH;
+    while (decoded == QCS_BATCH) {
+        QCS_OWN(_job) jobs[QCS_BATCH];
+        size_t queued = 0;
+        for (; queued < QCS_BATCH && done + queued < count; packets += jobs[queued++].length) {
+            jobs[queued].stream = (QCS_OWN(_decoder) *)stream;
+            jobs[queued].packet = packets;
+            jobs[queued].length = lengths[done + queued];
+        }
+        decoded =
+            QCS_OWN(_decode_batch)(&desk->scratch, jobs, queued, desk->samples + row * QCS_MACRO(_OUTPUT_CHANNELS),
+                                   desk->marks + row, desk->capacity - row);
+        for (size_t job = 0; job < decoded; job++)
+            row += (desk->results[done++] = jobs[job].result).rows;
+    }
+    return done;
+}
