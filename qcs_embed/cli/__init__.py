@@ -1,0 +1,51 @@
+"""The command line. Each module adds its parsers, and imports what it needs only when it runs, so --help is instant."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from qcs_embed.cli import coding, exporting, inspecting
+from qcs_embed.errors import CheckError, InputError
+from qcs_embed.version import __version__
+
+COMMANDS = (exporting, coding, inspecting)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}\nSee {self.prog} --help.")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="qcs-embed", description="Train a codec on a sensor recording, and get verified C for it.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in COMMANDS:
+        module.add_parsers(commands)
+    return parser
+
+
+def _fail(status: int, error: BaseException, message: object) -> int:
+    print(f"error: {message}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+    return status
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleaned up, as on Ctrl-C
+    try:
+        options = _parser().parse_args(arguments)
+        return options.run(options) or 0
+    except InputError as error:
+        return _fail(2, error, error)
+    except CheckError as error:
+        return _fail(1, error, error)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again at exit
+        return 1
+    except OSError as error:
+        return _fail(2, error, f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+    except KeyboardInterrupt as error:
+        return _fail(130, error, "interrupted.")
