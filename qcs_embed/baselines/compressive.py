@@ -1,0 +1,102 @@
+"""Behind a front end: uniform scalar quantization of y, then sparse recovery. With basis pursuit, this is QCS-CE."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+import scipy.fft
+
+from qcs_embed import sparse
+from qcs_embed.baselines.curve import Curve, frontier
+from qcs_embed.baselines.solvers import basis_pursuit, matching_pursuit
+from qcs_embed.errors import InputError
+from qcs_embed.measure import decibels
+from qcs_embed.model import FrontEnd, Signal
+
+Recovery = Callable[[np.ndarray], np.ndarray]  # from y to the estimate of x
+
+BITS = (1, 2, 3, 4, 5, 6, 8, 10)  # for each measurement
+LOADINGS = np.geomspace(0.5, 16, 31)  # where the quantizer saturates, in deviations of y
+PENALTIES = (0.25, 0.5, 1, 2)  # in deviations of the noise, the quantizer's included
+TUNING_SAMPLES, MOST_ATOMS = 1 << 13, 24
+
+
+class Tuner:
+    """Fits the classical schemes to examples of x, which are (vectors, N)."""
+
+    def __init__(self, front_end: FrontEnd, x: np.ndarray, channels: int = 1) -> None:
+        self.front_end = front_end
+        self.origin, self.basis = _sparsest(x, channels)
+        self.matrix = front_end.matrix @ self.basis
+        y = sparse.measure(np.random.default_rng(1), front_end, x)
+        self.centre, self.spread = y.mean(0), max(y.std(0).mean(), 1e-30)
+        self.y, self.few = y, slice(None, None, max(1, x.size // TUNING_SAMPLES))
+        self.x = x[self.few]
+
+    def quantizer(self, levels: int) -> Callable[[np.ndarray], np.ndarray]:
+        """What the gateway knows of y, less the part that the origin explains."""
+
+        def quantize(y: np.ndarray, loading: float) -> np.ndarray:
+            step = 2 * loading * self.spread / levels
+            index = np.floor((y - self.centre) / step + levels / 2).clip(0, levels - 1)
+            return self.centre + (index - (levels - 1) / 2) * step
+
+        best = min(LOADINGS, key=lambda loading: np.square(quantize(self.y, loading) - self.y).sum())
+        return lambda y: quantize(y, best) - self.front_end.matrix @ self.origin
+
+    def _x(self, coefficients: np.ndarray) -> np.ndarray:
+        return self.origin + coefficients @ self.basis.T
+
+    def _error(self, coefficients: np.ndarray) -> float:
+        return np.square(self._x(coefficients) - self.x).sum()
+
+    def qcs_ce(self, levels: int) -> Recovery:
+        quantize = self.quantizer(levels)
+        y = quantize(self.y[self.few])
+        noise = (y - (self.x - self.origin) @ self.front_end.matrix.T).std() * np.linalg.norm(
+            self.matrix, axis=0
+        ).mean()
+        solve = partial(basis_pursuit, self.matrix)
+        best = min(PENALTIES, key=lambda penalty: self._error(solve(y, penalty * noise)))
+        return lambda y: self._x(solve(quantize(y), best * noise))
+
+    def omp(self, levels: int) -> Recovery:
+        quantize = self.quantizer(levels)
+        most = self.front_end.sparsity or min(MOST_ATOMS, *self.matrix.shape)
+        errors = list(map(self._error, matching_pursuit(self.matrix, quantize(self.y[self.few]), most)))
+        return lambda y: self._x([*matching_pursuit(self.matrix, quantize(y), int(np.argmin(errors)) + 1)][-1])
+
+
+def _sparsest(x: np.ndarray, channels: int) -> tuple[np.ndarray, np.ndarray]:
+    """An origin and a basis: the samples themselves, or cosines about each channel's mean, whichever is sparser."""
+    rows = x.shape[1] // channels
+    cosines = np.kron(scipy.fft.idct(np.eye(rows), axis=0, norm="ortho"), np.eye(channels))
+    choices = (np.zeros(x.shape[1]), np.eye(x.shape[1])), (np.tile(x.reshape(-1, channels).mean(0), rows), cosines)
+    return min(choices, key=lambda choice: np.abs((x - choice[0]) @ choice[1]).sum())
+
+
+def qcs_ce_nmse(front_end: FrontEnd, fit: np.ndarray, test: np.ndarray, rate: float) -> float:
+    """QCS-CE's NMSE in dB at `rate` bits for each entry of x, on (vectors, N) draws of the sparse source."""
+    measurements, length = front_end.matrix.shape
+    if (levels := int(2 ** (rate * length / measurements) + 1e-9)) < 2:
+        raise InputError(f"QCS-CE needs a bit for each measurement. Give a rate of {measurements / length:g} or more.")
+    estimate = Tuner(front_end, fit).qcs_ce(levels)(sparse.measure(np.random.default_rng(0), front_end, test))
+    return decibels(np.square(estimate - test).sum(), np.square(test).sum())
+
+
+def curves(signal: Signal, fit: Sequence[np.ndarray], test: Sequence[np.ndarray], power: float) -> dict[str, Curve]:
+    """`power` is the denominator of NMSE, for one sample."""
+    assert signal.front_end
+    measurements, length = signal.front_end.matrix.shape
+    known, new = (np.concatenate(part, dtype=float).reshape(-1, length) for part in (fit, test))
+    tuner = Tuner(signal.front_end, known, len(signal.channels))
+    y = sparse.measure(np.random.default_rng(0), signal.front_end, new)
+    deviation = [channel.deviation for channel in signal.outputs]
+
+    def nmse(recover: Recovery) -> float:
+        return decibels(np.square((recover(y) - new) / deviation).mean(), power)
+
+    return {
+        name: frontier((bits * measurements / length, nmse(scheme(2**bits))) for bits in BITS)
+        for name, scheme in {"QCS-CE": tuner.qcs_ce, "OMP": tuner.omp}.items()
+    }

@@ -1,0 +1,37 @@
+"""Bounded parts of a recording, spread evenly over it. They are views: nothing is copied."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from qcs_embed.measure import whole_outputs
+from qcs_embed.model import Signal
+
+SAMPLES = 1 << 19
+SAMPLES_BEHIND_FRONT_END = 1 << 15  # each of these costs hundreds of a solver's rounds
+PIECES = 16
+LONGEST_WINDOW = 1024
+
+
+def excerpt(signal: Signal, segments: Sequence[np.ndarray], times: int = 1) -> list[np.ndarray]:
+    """About `times` as much as one fit or one score can take. Segments that fit are left whole."""
+    segments = [whole_outputs(signal, x) for x in segments if len(x) >= signal.rows_per_output]
+    rows = (SAMPLES_BEHIND_FRONT_END if signal.front_end else SAMPLES) // len(signal.channels)
+    if (total := sum(map(len, segments))) <= times * rows:
+        return segments
+    window = signal.rows_per_output if signal.front_end else LONGEST_WINDOW
+    length = times * window * max(1, rows // PIECES // window)
+    pieces, seen, taken = [], 0, 0
+    for piece in (x[start : start + length] for x in segments for start in range(0, len(x), length)):
+        seen += len(piece)
+        if taken + len(piece) / 2 <= seen * times * rows / total:
+            pieces.append(piece)
+            taken += len(piece)
+    return pieces
+
+
+def halves(signal: Signal, segments: Sequence[np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """The first half of each piece of an excerpt, to fit on, and the second, to score on."""
+    window = signal.rows_per_output
+    pairs = [np.split(x, [len(x) // window // 2 * window]) for x in excerpt(signal, segments, 2)]
+    return [first for first, _ in pairs if len(first)], [second for _, second in pairs]

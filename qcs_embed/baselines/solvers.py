@@ -1,0 +1,36 @@
+"""Sparse recovery, for many vectors at once. `matrix` is (M, N), y is (vectors, M), and results are (vectors, N)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+
+def basis_pursuit(matrix: np.ndarray, y: np.ndarray, penalty: float, rounds: int = 150) -> np.ndarray:
+    """Basis pursuit denoising: minimises ‖y − matrix·x‖²/2 + penalty·‖x‖₁, by over-relaxed ADMM."""
+    # ADMM converges fastest when its threshold is of the size of the entries that it looks for.
+    column = np.square(matrix).sum(0).mean()
+    weight = float(3 * penalty * np.sqrt(column) / max(y.std(), 1e-30))
+    weight = min(max(weight, 1e-6 * column), column)
+    gain = np.linalg.solve(matrix @ matrix.T + weight * np.eye(len(matrix)), matrix).astype(np.float32)
+    forward, y, threshold = matrix.T.astype(np.float32), y.astype(np.float32), np.float32(penalty / weight)
+    state = np.zeros((len(y), matrix.shape[1]), np.float32)
+    for _ in range(rounds):
+        dual = state.clip(-threshold, threshold)
+        state += 1.7 * ((y - (state - 2 * dual) @ forward) @ gain - dual)
+    return state - state.clip(-threshold, threshold)
+
+
+def matching_pursuit(matrix: np.ndarray, y: np.ndarray, atoms: int) -> Iterator[np.ndarray]:
+    """Orthogonal matching pursuit. Gives the estimates with 1, 2, ... `atoms` columns."""
+    norms = np.maximum(np.linalg.norm(matrix, axis=0), 1e-30)
+    unit = matrix / norms
+    gram, correlation = unit.T @ unit, y @ unit
+    support, x = np.zeros((len(y), 0), int), np.zeros_like(correlation)
+    for count in range(1, atoms + 1):
+        score = np.abs(correlation - x @ gram)
+        np.put_along_axis(score, support, -1, 1)
+        support = np.column_stack([support, score.argmax(1)])
+        system = gram[support[:, :, None], support[:, None, :]] + 1e-9 * np.eye(count)
+        amplitudes = np.linalg.solve(system, np.take_along_axis(correlation, support, 1)[..., None])
+        np.put_along_axis(x, support, amplitudes[..., 0], 1)
+        yield x / norms
