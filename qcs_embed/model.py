@@ -187,9 +187,10 @@ class Figures:
 
     recipe: str
     nmse_db: float
-    float_nmse_db: float  # before lowering
+    float_nmse_db: float  # before lowering, and with no residuals
     bits_per_sample: float  # of real packets
     baselines: dict[str, list[tuple[float, float]]] = field(default_factory=dict)  # (bits a sample, NMSE) curves
+    lowering_loss_db: float = 0.0  # the integer networks against the float ones, both with no residuals
 
 
 @dataclass(frozen=True, eq=False)

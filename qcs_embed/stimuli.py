@@ -1,4 +1,4 @@
-"""Encoder inputs made from the model alone, so that no recorded sample ever ships with it. All are (rows, channels) int16."""
+"""Encoder inputs, as (rows, channels) int16, made from the model alone: no recorded sample ever ships with it."""
 
 import numpy as np
 

@@ -1,0 +1,6 @@
+"""Writing tables that a spreadsheet may open."""
+
+
+def as_text(cell: str) -> str:
+    """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")) else cell
