@@ -11,6 +11,12 @@ RECIPES = ("default", "paper", "paper-soft")
 DEFAULT_NMSE = -25.0
 
 
+def _within(option: str, value: float | None, low: float, high: float) -> None:
+    if value is not None and not low <= value <= high:
+        lowest = "more than 0" if 0 < low < 1e-300 else f"{low:.10g}"
+        raise InputError(f"{option} {value:.10g} is out of range. Give {lowest} to {high:.10g}.")
+
+
 @dataclass(frozen=True)
 class Budget:
     """Upper limits for the encoder on a Cortex-M4. None leaves the choice to training."""
@@ -69,9 +75,3 @@ class TrainOptions:
     @property
     def fixed_rate(self) -> bool:
         return self.rate is not None or self.bytes is not None
-
-
-def _within(option: str, value: float | None, low: float, high: float) -> None:
-    if value is not None and not low <= value <= high:
-        lowest = "more than 0" if 0 < low < 1e-300 else f"{low:.10g}"
-        raise InputError(f"{option} {value:.10g} is out of range. Give {lowest} to {high:.10g}.")
