@@ -28,7 +28,7 @@ UBSAN = ("-fsanitize=undefined", "-fsanitize-trap=undefined")
 CASES = """\
 {% from "layers.j2" import layer_array %}
 {{ layer_array("layers", layers, side) }}
-#define ROWS 6
+#define ROWS 8
 #define CELLS {{ cells | max }}
 typedef struct { const int16_t *rows; size_t inputs, outputs, source, target, cells; } test_case;
 {% for rows in rows %}static const int16_t rows{{ loop.index }}[] QCS_ROM = { {{ rows | c_array }} };
@@ -85,6 +85,8 @@ def rows_for(rng, layer):
     inputs = [
         rng.integers(-32768, 32768, layer.inputs),
         rng.integers(-2, 3, layer.inputs),
+        rng.integers(-500, 500, layer.inputs),
+        np.full(layer.inputs, 32767),
         np.full(layer.inputs, -32768),
         rng.choice([-32768, 32767], layer.inputs),
         np.where(signs, 32767, -32768),
@@ -111,14 +113,20 @@ def write_cases(folder, side, layers, spoil=None):
 
 @pytest.fixture(scope="module")
 def flags(tmp_path_factory):
-    """By side; "small" is an encoder for the slow builds of portable C."""
+    """By side; "small" is an encoder with fewer cases."""
     layers = random_layers(48, large=True)
     sets = {"encoder": ("encoder", layers), "decoder": ("decoder", layers), "small": ("encoder", layers[:18])}
     return {name: write_cases(tmp_path_factory.mktemp(name), *contents) for name, contents in sets.items()}
 
 
+def encoder_flags(flags, level):
+    """Options do not change the assembly, so one level with every case is enough."""
+    return flags["encoder" if level == "-O2" else "small"]
+
+
 def emulate(source, folder, core, flags=()):
-    image = build_image([source], folder / "check.elf", TARGETS[core], ["check"], flags)
+    """Linking no library shows that the kernels call none."""
+    image = build_image([source], folder / "check.elf", TARGETS[core], ["check"], [*flags, "-nostdlib"])
     return Machine(image, TARGETS[core]).call("check", count=False).value
 
 
@@ -126,7 +134,7 @@ def emulate(source, folder, core, flags=()):
     ("core", "level"),
     [
         ("cortex-m0plus", "-O2"),
-        ("cortex-m0plus", "-O0"),
+        ("cortex-m0", "-O0"),
         ("cortex-m4", "-O2"),
         ("cortex-m4", "-O0"),
         ("cortex-m7", "-Os"),
@@ -135,17 +143,17 @@ def emulate(source, folder, core, flags=()):
     ],
 )
 def test_encoder_on_each_core(flags, tmp_path, core, level):
-    assert emulate(CHECK, tmp_path, core, [*flags["encoder"], level, "-fno-sanitize=undefined"]) == 0
+    assert emulate(CHECK, tmp_path, core, [*encoder_flags(flags, level), level, "-fno-sanitize=undefined"]) == 0
 
 
 @needs("arm-none-eabi-gcc")
-@pytest.mark.parametrize("level", ["-O0", "-Os", "-O2"])
-@pytest.mark.parametrize(("core", "cpu"), [("cortex-m0plus", "cortex-m0plus"), ("cortex-m33", "cortex-m4")])
-def test_encoder_built_with_gcc(flags, tmp_path, core, cpu, level):
+@pytest.mark.parametrize("level", ["-O0 -fstack-protector-all", "-Os", "-O2"])
+@pytest.mark.parametrize("cpu", ["cortex-m0plus", "cortex-m4"])
+def test_encoder_built_with_gcc(flags, tmp_path, cpu, level):
     compiled = tmp_path / "check.o"
-    options = [f"-mcpu={cpu}", "-mthumb", "-ffreestanding", level, *flags["encoder"]]
+    options = [f"-mcpu={cpu}", "-mthumb", "-ffreestanding", *level.split(), *encoder_flags(flags, level)]
     subprocess.run(["arm-none-eabi-gcc", *options, "-c", CHECK, "-o", compiled], check=True)
-    assert emulate(compiled, tmp_path, core) == 0
+    assert emulate(compiled, tmp_path, cpu) == 0
 
 
 @pytest.mark.parametrize(

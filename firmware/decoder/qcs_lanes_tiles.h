@@ -11,9 +11,8 @@
  * each weight loaded serves them all.
  */
 
-QCS_INLINE QCS_TARGET void QCS_OWN(qcs_tile)(const qcs_layer *layer, const int16_t *w, size_t rows,
-                                             size_t first, int16_t *memory, size_t stride,
-                                             const size_t vectors, const size_t windows)
+QCS_INLINE QCS_TARGET void QCS_OWN(qcs_tile)(const qcs_layer *layer, const int16_t *w, size_t rows, size_t first,
+                                             int16_t *memory, size_t stride, const size_t vectors, const size_t windows)
 {
     QCS_OWN(qcs_sums) sums[QCS_WINDOWS][2];
     const int16_t *x = memory + layer->source;
@@ -42,8 +41,8 @@ QCS_INLINE QCS_TARGET void QCS_OWN(qcs_tile)(const qcs_layer *layer, const int16
     }
 }
 
-QCS_INLINE QCS_TARGET void QCS_OWN(qcs_strip)(const qcs_layer *layer, size_t first, int16_t *memory,
-                                              size_t stride, size_t lanes, const size_t vectors)
+QCS_INLINE QCS_TARGET void QCS_OWN(qcs_strip)(const qcs_layer *layer, size_t first, int16_t *memory, size_t stride,
+                                              size_t lanes, const size_t vectors)
 {
     const size_t panel = first / 32 * 32, rows = qcs_panel_rows(layer->outputs, panel);
     const int16_t *w = layer->weights + 2 * (panel * layer->pairs + first - panel);
@@ -54,8 +53,7 @@ QCS_INLINE QCS_TARGET void QCS_OWN(qcs_strip)(const qcs_layer *layer, size_t fir
         QCS_OWN(qcs_tile)(layer, w, rows, first, memory + lane * stride, 0, vectors, 1);
 }
 
-static inline QCS_TARGET void QCS_OWN(qcs_dense)(const qcs_layer *layer, int16_t *memory, size_t stride,
-                                                 size_t lanes)
+static inline QCS_TARGET void QCS_OWN(qcs_dense)(const qcs_layer *layer, int16_t *memory, size_t stride, size_t lanes)
 {
     size_t first = 0;
     for (; first + QCS_WIDTH < layer->outputs; first += 2 * QCS_WIDTH)

@@ -33,16 +33,14 @@ QCS_INLINE QCS_AVX2 void qcs_store_avx2(int16_t *y, __m256i sums, size_t count, 
 #include "qcs_lanes_tiles.h"
 
 /* For at most four outputs. The weights are padded to whole vectors, so no input is left over. */
-static inline QCS_AVX2 void qcs_dense_narrow(const qcs_layer *layer, int16_t *memory, size_t stride,
-                                             size_t lanes)
+static inline QCS_AVX2 void qcs_dense_narrow(const qcs_layer *layer, int16_t *memory, size_t stride, size_t lanes)
 {
     const size_t pairs = (layer->pairs + 3) / 4 * 4;
     for (size_t lane = 0; lane < lanes; lane++) {
         const int16_t *x = memory + lane * stride + layer->source;
         const __m128i sums = layer->outputs <= 2 ? qcs_narrow_sums(layer->bias, layer->weights, x, pairs, 2)
                                                  : qcs_narrow_sums(layer->bias, layer->weights, x, pairs, 4);
-        qcs_narrow_store(memory + lane * stride + layer->target, sums, layer->outputs, layer->shift,
-                         qcs_least(layer));
+        qcs_narrow_store(memory + lane * stride + layer->target, sums, layer->outputs, layer->shift, qcs_least(layer));
     }
 }
 
@@ -62,8 +60,8 @@ QCS_INLINE QCS_VNNI __m512i qcs_add_vnni(__m512i sums, const int16_t *w, const i
 
 QCS_INLINE QCS_VNNI void qcs_store_vnni(int16_t *y, __m512i sums, size_t count, int shift, int16_t least)
 {
-    const __m256i cells = _mm256_max_epi16(
-        _mm512_cvtsepi32_epi16(_mm512_srav_epi32(sums, _mm512_set1_epi32(shift))), _mm256_set1_epi16(least));
+    const __m256i cells = _mm256_max_epi16(_mm512_cvtsepi32_epi16(_mm512_srav_epi32(sums, _mm512_set1_epi32(shift))),
+                                           _mm256_set1_epi16(least));
     qcs_store_cells(y, _mm256_castsi256_si128(cells), count);
     if (count > 8)
         qcs_store_cells(y + 8, _mm256_extracti128_si256(cells, 1), count - 8);
@@ -97,8 +95,7 @@ static inline void qcs_dense_lanes(qcs_kernel kernel, const qcs_layer *layer, in
         qcs_dense_portable(layer, memory, stride, lanes);
     else if (layer->outputs <= 4 && !layer->table)
         qcs_dense_narrow(layer, memory, stride, lanes);
-    else if (kernel == QCS_KERNEL_VNNI && layer->outputs > 8 &&
-             lanes >= 8) /* fewer cannot hide its latency */
+    else if (kernel == QCS_KERNEL_VNNI && layer->outputs > 8 && lanes >= 8) /* fewer cannot hide its latency */
         qcs_dense_vnni(layer, memory, stride, lanes);
     else
         qcs_dense_avx2(layer, memory, stride, lanes);

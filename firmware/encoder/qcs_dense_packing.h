@@ -3,8 +3,7 @@
 #define QCS_DENSE_PACKING_H
 
 #define QCS_JOIN_HALVES(low, high) ((uint16_t)(low) | (uint32_t)(high) << 16)
-#define QCS_JOIN_BYTES(a, b, c, d)                                                                           \
-    QCS_JOIN_HALVES((uint8_t)(a) | (uint32_t)(b) << 8, (uint8_t)(c) | (uint32_t)(d) << 8)
+#define QCS_JOIN_BYTES(a, b, c, d) QCS_JOIN_HALVES((uint8_t)(a) | (uint32_t)(b) << 8, (uint8_t)(c) | (uint32_t)(d) << 8)
 
 #ifdef QCS_PACK_PAIRS
 /* For cores that multiply two pairs at once: a word holds a row's weights for both inputs. */
@@ -23,11 +22,11 @@
  */
 #define QCS_NEST(low, high, bits) ((uint32_t)(low) + ((uint32_t)(high) << (bits)))
 #define QCS_B16(a, b) QCS_NEST(a, b, 16), (uint32_t)(b)
-#define QCS_B8(a, b, c, d)                                                                                   \
-    QCS_NEST(a, QCS_NEST(b, QCS_NEST(c, d, 8), 8), 8), QCS_NEST(b, QCS_NEST(c, d, 8), 8), QCS_NEST(c, d, 8), \
+#define QCS_B8(a, b, c, d)                                                                                             \
+    QCS_NEST(a, QCS_NEST(b, QCS_NEST(c, d, 8), 8), 8), QCS_NEST(b, QCS_NEST(c, d, 8), 8), QCS_NEST(c, d, 8),           \
         (uint32_t)(d)
 #define QCS_W16(a0, a1, b0, b1) QCS_JOIN_HALVES(a0, b0) ^ 0x8000, QCS_JOIN_HALVES(a1, b1) ^ 0x8000
-#define QCS_W8(a0, a1, b0, b1, c0, c1, d0, d1)                                                               \
+#define QCS_W8(a0, a1, b0, b1, c0, c1, d0, d1)                                                                         \
     QCS_JOIN_BYTES(a0, b0, c0, d0) ^ 0x808080, QCS_JOIN_BYTES(a1, b1, c1, d1) ^ 0x808080
 #endif
 

@@ -11,8 +11,7 @@ QCS_INLINE int32_t qcs_word(const uint32_t *word)
 
 /* Adds one input's products, and the input to sums[4] in the first group. The sums are unsigned because they
  * wrap until the rows are parted. */
-QCS_INLINE void qcs_add_input(uint32_t *sums, const uint32_t *words, int32_t x, unsigned rows, unsigned bits,
-                              int first)
+QCS_INLINE void qcs_add_input(uint32_t *sums, const uint32_t *words, int32_t x, unsigned rows, unsigned bits, int first)
 {
     const int32_t word = qcs_word(words);
     sums[0] += (uint32_t)word * (uint32_t)x;
@@ -63,8 +62,8 @@ QCS_INLINE const uint32_t *qcs_group_sums(uint32_t *sums, int first, const uint3
     return words;
 }
 
-QCS_INLINE void qcs_group_store(int16_t *y, const uint32_t *sums, size_t count, unsigned shift,
-                                unsigned activation, const int16_t *table)
+QCS_INLINE void qcs_group_store(int16_t *y, const uint32_t *sums, size_t count, unsigned shift, unsigned activation,
+                                const int16_t *table)
 {
     y[0] = qcs_activate(sums[0], shift, activation, table);
     if (count > 1)
@@ -76,8 +75,7 @@ QCS_INLINE void qcs_group_store(int16_t *y, const uint32_t *sums, size_t count, 
 }
 
 QCS_INLINE void qcs_dense_portable(const uint32_t *words, const int16_t *x, int16_t *y, const int16_t *table,
-                                   size_t inputs, size_t outputs, unsigned bits, unsigned shift,
-                                   unsigned activation)
+                                   size_t inputs, size_t outputs, unsigned bits, unsigned shift, unsigned activation)
 {
     uint32_t sums[5];
     sums[4] = 0;
@@ -89,10 +87,10 @@ QCS_INLINE void qcs_dense_portable(const uint32_t *words, const int16_t *x, int1
     }
 }
 
-#define QCS_KERNEL(name, inputs, outputs, bits, shift, activation)                                           \
-    static void name(const uint32_t *words, const int16_t *x, int16_t *y, const int16_t *table)              \
-    {                                                                                                        \
-        qcs_dense_portable(words, x, y, table, inputs, outputs, bits, shift, activation);                    \
+#define QCS_KERNEL(name, inputs, outputs, bits, shift, activation)                                                     \
+    static void name(const uint32_t *words, const int16_t *x, int16_t *y, const int16_t *table)                        \
+    {                                                                                                                  \
+        qcs_dense_portable(words, x, y, table, inputs, outputs, bits, shift, activation);                              \
     }
 
 #endif

@@ -46,7 +46,7 @@ static int passes(unsigned kernel, size_t layer, size_t row, unsigned lanes)
 /* Returns 0, or the number of the first layer that fails, counted from 1. */
 int check(void)
 {
-    static const unsigned lanes[ROWS] = {1, QCS_LANES, 3, 13, 8, 1};
+    static const unsigned lanes[ROWS] = {1, QCS_LANES, 3, 13, 8, 1, 1, 2};
     unsigned best = 0;
 #if QCS_LANES > 1
     best = qcs_best_kernel();
@@ -63,7 +63,14 @@ int check(void)
     return 0;
 }
 
-#if defined(__AVR__)
+#if defined(__SSP_ALL__) && !__STDC_HOSTED__
+uintptr_t __stack_chk_guard = 1;
+
+void __stack_chk_fail(void)
+{
+    __builtin_trap();
+}
+#elif defined(__AVR__)
 #include <avr/io.h>
 
 int main(void)
