@@ -1,0 +1,94 @@
+"""Writes an export's firmware/ folder, and builds it just as its Makefile would."""
+
+import tempfile
+import zlib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from elftools.elf.elffile import ELFFile
+
+from qcs_embed import generator, reference, stimuli, toolchain
+from qcs_embed.boards.catalog import BOARDS, STACK, Board
+from qcs_embed.boards.link import replay_rows
+from qcs_embed.boards.sampling import plan_sampling
+from qcs_embed.errors import InputError
+from qcs_embed.model import Model
+
+GOLDEN_SAMPLES = 2048
+FORMATS = {".hex": "hex", ".bin": "binary"}
+
+
+class Sizes(NamedTuple):
+    """Bytes of the whole firmware. RAM includes the stack."""
+
+    flash: int
+    ram: int
+
+
+def _golden_rows(model: Model) -> np.ndarray:
+    rows = GOLDEN_SAMPLES // model.codec.channels_in
+    typical = stimuli.typical(model, min(stimuli.TYPICAL_FRAMES, rows // model.codec.hop + 1))
+    return np.vstack([typical[: rows * 3 // 4], stimuli.hostile(model)[: rows // 4]])
+
+
+def _values(model: Model, name: str, board: Board) -> dict[str, Any]:
+    values, golden = generator.context(model, name), _golden_rows(model)
+    flags = [*toolchain.TARGETS[board.core].flags, *toolchain.FIRMWARE_FLAGS, *toolchain.STRICT, "-I../encoder"]
+    return values | {
+        "board": board,
+        "stack": STACK,
+        "id_bytes": list(bytes.fromhex(values["id"])),
+        "replay_rows": replay_rows(model),
+        "sampling": plan_sampling(model, board),
+        "golden_rows": golden,
+        "golden_checksum": zlib.crc32(b"".join(reference.encode(model, golden))),
+        # Debugging information would hold this machine's paths.
+        "flags": [*flags, "-g0", "-Wl,-e,boot", "-Wl,--gc-sections"],
+        "sources": ["start.c", "app.c", f"{board.name}.c", f"../encoder/{name}_encoder.c"],
+        "formats": FORMATS,
+    }
+
+
+def _runtime(board: Board) -> dict[str, str]:
+    other_ports = {f"{name}.c" for name in BOARDS if name != board.name}
+    paths = [*generator.FIRMWARE.glob("board/*.[ch]"), generator.FIRMWARE / "serial" / "qcs_serial.h"]
+    return {f"firmware/{path.name}": path.read_text("utf-8") for path in paths if path.name not in other_ports}
+
+
+def _link(values: dict[str, Any], image: Path) -> None:
+    """With endless memory, which changes no byte of the image, so that one too big can still be measured."""
+    board = values["board"]
+    roomy = replace(board, flash=board.flash._replace(size=2**28), ram=board.ram._replace(size=2**28))
+    with tempfile.TemporaryDirectory() as work:
+        script = Path(work, "image.ld")
+        script.write_text(generator.environment().get_template("firmware/image.ld.j2").render(values, board=roomy))
+        toolchain.zig("cc", *values["flags"], "-T", script, *values["sources"], "-o", image.name, cwd=image.parent)
+
+
+def _sizes(image: Path, board: Board) -> Sizes:
+    with image.open("rb") as file:
+        elf = ELFFile(file)
+        text, data, bss = (elf.get_section_by_name(name).header for name in (".text", ".data", ".bss"))  # type: ignore[union-attr]
+    return Sizes(text.sh_size + data.sh_size, bss.sh_addr + bss.sh_size - board.ram.start)
+
+
+def build(model: Model, name: str, board_name: str, folder: Path) -> Sizes:
+    """Adds firmware/ to an export that holds encoder/ already."""
+    if board_name not in BOARDS:
+        raise InputError(f"--board {board_name!r} is unknown. Give one of {', '.join(BOARDS)}.")
+    board, image = BOARDS[board_name], folder / "firmware" / f"{board_name}.elf"
+    values = _values(model, name, board)
+    generator.write(_runtime(board) | generator.render_folder("firmware", values), folder)
+    _link(values, image)
+    sizes = _sizes(image, board)
+    if sizes.flash > board.flash.size or sizes.ram > board.ram.size:
+        image.unlink()
+        raise InputError(
+            f"The firmware needs {sizes.flash:,} bytes of flash and {sizes.ram:,} of RAM, and the {board.name} has "
+            f"{board.flash.size:,} and {board.ram.size:,}.\nTrain with --board {board.name}, or with a smaller --packet."
+        )
+    for suffix, kind in FORMATS.items():
+        toolchain.zig("objcopy", "-O", kind, image, image.with_suffix(suffix))
+    return sizes

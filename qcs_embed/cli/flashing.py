@@ -1,0 +1,123 @@
+import argparse
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qcs_embed.cli.shared import Commands, add_reading_options, read_recording, say
+from qcs_embed.errors import CheckError, InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from qcs_embed.flashing import Emulation, Firmware
+    from qcs_embed.model import Model
+
+
+def add_parsers(commands: Commands) -> None:
+    summary = "program a board with an export's firmware, or boot it in QEMU"
+    parser = commands.add_parser("flash", help=summary, description=summary)
+    parser.add_argument("folder", type=Path, metavar="DIR", help="written by export --board")
+    where = parser.add_mutually_exclusive_group().add_argument
+    where("--emulate", action="store_true", help="boot in QEMU, and print its serial port")
+    where("--serial", metavar="PORT", help="the board's serial port, to read the result of its self-test")
+    add = parser.add_argument
+    add("--check-only", action="store_true", help="with --serial: the board is programmed already")
+    add(
+        "--replay",
+        type=Path,
+        nargs="*",
+        metavar="RECORDING",
+        help="send rows through the board, and compare its packets with Python's (default: synthetic rows)",
+    )
+    add("--relay", action="store_true", help="with --replay: print a port, and pass the packets on to listen there")
+    add_reading_options(parser)
+    parser.set_defaults(run=_run)
+
+
+def _check_options(arguments: argparse.Namespace) -> None:
+    if arguments.check_only and not arguments.serial:
+        raise InputError("--check-only needs the board's port. Add --serial PORT.")
+    if arguments.replay is not None and not (arguments.serial or arguments.emulate):
+        raise InputError("--replay needs a serial line. Add --serial PORT, or --emulate.")
+    if arguments.relay and arguments.replay is None:
+        raise InputError("--relay passes on a replay. Add --replay RECORDING.")
+
+
+def _streams(model: "Model", arguments: argparse.Namespace) -> list["np.ndarray"]:
+    """Encoder input, one array for each segment of the recording."""
+    import numpy as np
+
+    from qcs_embed import measure, stimuli
+
+    if arguments.replay is None:
+        return []
+    if not arguments.replay:
+        say("No recording was given, so the replay is of synthetic rows.")
+        return [stimuli.typical(model)]
+    recording = measure.fitted(read_recording(arguments.replay, arguments), model.signal)
+    rng = np.random.default_rng(0)
+    if streams := [rows for x in recording.segments if len(rows := measure.encoder_input(model.signal, x, rng))]:
+        return streams
+    raise InputError(f"The recording is shorter than one window. Give at least {model.signal.rows_per_output} rows.")
+
+
+def _check(model: "Model", url: str, streams: list["np.ndarray"], pass_on: Callable[[bytes], object]) -> None:
+    from tqdm import tqdm
+
+    from qcs_embed import flashing
+    from qcs_embed.boards.link import connect
+    from qcs_embed.framing import Kind, Source, frame
+
+    with connect(url) as link:
+        report = link.report()
+        say(f"The board reports: {report}.")
+        flashing.check_report(model, report)
+        pass_on(frame(Kind.REPORT, report._replace(source=Source.REPLAY).pack()))
+        for rows in streams:
+            packets, damaged = [], link.deframer.damaged
+            with tqdm(total=len(rows), unit="row", leave=False, disable=None) as bar:
+                for packet in link.replay(model, rows, bar.update):
+                    packets.append(packet)
+                    pass_on(frame(Kind.PACKET, packet))
+            flashing.check_packets(model, rows, packets, link.deframer.damaged - damaged)
+            size = sum(map(len, packets))
+            say(f"Replayed {len(rows):,} rows: {len(packets):,} packets of {size:,} bytes in all, equal to Python's.")
+
+
+def _announce(folder: Path, url: str) -> None:
+    print(url, flush=True)
+    say(f"In another terminal: qcs-embed listen {folder / 'model.qcs'} --serial {url}")
+
+
+def _serve(firmware: "Firmware", emulation: "Emulation", folder: Path) -> None:
+    _announce(folder, emulation.url)
+    say(f"The emulated {firmware.board.name} has no sensor: to see a real signal, add --replay RECORDING --relay.")
+    say("Stop with Ctrl-C.")
+    with suppress(KeyboardInterrupt):
+        emulation.process.wait()
+        raise CheckError(f"QEMU stopped with status {emulation.process.returncode}. Start it again.")
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    _check_options(arguments)
+    from qcs_embed import boards, flashing
+
+    firmware = flashing.find_firmware(arguments.folder)
+    streams = _streams(firmware.model, arguments)  # first, so that a bad recording leaves the board alone
+    with ExitStack() as stack:
+        emulation = stack.enter_context(flashing.emulate(firmware)) if arguments.emulate else None
+        if not emulation and not arguments.check_only:
+            flashing.program(firmware)
+            say(f"Programmed the {firmware.board.name}.")
+        if not streams:
+            say(boards.plan_sampling(firmware.model, firmware.board).words)
+        pass_on: Callable[[bytes], object] = len
+        if arguments.relay:
+            pass_on = stack.enter_context(flashing.relay(lambda url: _announce(arguments.folder, url)))
+        if url := emulation.url if emulation else arguments.serial:
+            _check(firmware.model, url, streams, pass_on)
+        if arguments.relay:
+            say("Stop listen to finish.")
+        elif emulation and not streams:
+            _serve(firmware, emulation, arguments.folder)
