@@ -1,7 +1,8 @@
 """Behind a front end: uniform scalar quantization of y, then sparse recovery. With basis pursuit, this is QCS-CE."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import product
 
 import numpy as np
 import scipy.fft
@@ -16,9 +17,11 @@ from qcs_embed.model import FrontEnd, Signal
 Recovery = Callable[[np.ndarray], np.ndarray]  # from y to the estimate of x
 
 BITS = (1, 2, 3, 4, 5, 6, 8, 10)  # for each measurement
-LOADINGS = np.geomspace(0.5, 16, 31)  # where the quantizer saturates, in deviations of y
-PENALTIES = (0.25, 0.5, 1, 2)  # in deviations of the noise, the quantizer's included
-TUNING_SAMPLES, MOST_ATOMS = 1 << 13, 24
+LOADINGS = np.geomspace(0.5, 16, 31).tolist()  # where the quantizer saturates, in deviations of y
+WIDENINGS = (1, 1.1, 1.2)  # of the loading that suits y best: a wider one makes up for the solver's shrinkage
+PENALTIES = (0.5, 1, 1.5)  # in deviations of the noise, the quantizer's included
+ATOMS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
+TUNING_SAMPLES = 1 << 14
 
 
 class Tuner:
@@ -28,43 +31,40 @@ class Tuner:
         self.front_end = front_end
         self.origin, self.basis = _sparsest(x, channels)
         self.matrix = front_end.matrix @ self.basis
-        y = sparse.measure(np.random.default_rng(1), front_end, x)
-        self.centre, self.spread = y.mean(0), max(y.std(0).mean(), 1e-30)
-        self.y, self.few = y, slice(None, None, max(1, x.size // TUNING_SAMPLES))
-        self.x = x[self.few]
-
-    def quantizer(self, levels: int) -> Callable[[np.ndarray], np.ndarray]:
-        """What the gateway knows of y, less the part that the origin explains."""
-
-        def quantize(y: np.ndarray, loading: float) -> np.ndarray:
-            step = 2 * loading * self.spread / levels
-            index = np.floor((y - self.centre) / step + levels / 2).clip(0, levels - 1)
-            return self.centre + (index - (levels - 1) / 2) * step
-
-        best = min(LOADINGS, key=lambda loading: np.square(quantize(self.y, loading) - self.y).sum())
-        return lambda y: quantize(y, best) - self.front_end.matrix @ self.origin
-
-    def _x(self, coefficients: np.ndarray) -> np.ndarray:
-        return self.origin + coefficients @ self.basis.T
-
-    def _error(self, coefficients: np.ndarray) -> float:
-        return np.square(self._x(coefficients) - self.x).sum()
+        self.x = x[:: max(1, x.size // TUNING_SAMPLES)]
+        self.y = sparse.measure(np.random.default_rng(1), front_end, self.x)
+        self.centre, self.spread = self.y.mean(0), max(self.y.std(0).mean(), 1e-30)
 
     def qcs_ce(self, levels: int) -> Recovery:
-        quantize = self.quantizer(levels)
-        y = quantize(self.y[self.few])
-        noise = (y - (self.x - self.origin) @ self.front_end.matrix.T).std() * np.linalg.norm(
-            self.matrix, axis=0
-        ).mean()
-        solve = partial(basis_pursuit, self.matrix)
-        best = min(PENALTIES, key=lambda penalty: self._error(solve(y, penalty * noise)))
-        return lambda y: self._x(solve(quantize(y), best * noise))
+        loading = self._loading(levels)
+        noise = (self._quantize(self.y, levels, loading) - self.x @ self.front_end.matrix.T).std()
+        noise *= np.linalg.norm(self.matrix, axis=0).mean()
+        return self._best(
+            self._recovery(levels, loading * wider, partial(basis_pursuit, penalty=penalty * noise))
+            for wider, penalty in product(WIDENINGS, PENALTIES)
+        )
 
     def omp(self, levels: int) -> Recovery:
-        quantize = self.quantizer(levels)
-        most = self.front_end.sparsity or min(MOST_ATOMS, *self.matrix.shape)
-        errors = list(map(self._error, matching_pursuit(self.matrix, quantize(self.y[self.few]), most)))
-        return lambda y: self._x([*matching_pursuit(self.matrix, quantize(y), int(np.argmin(errors)) + 1)][-1])
+        loading, most = self._loading(levels), self.front_end.sparsity or min(self.matrix.shape)
+        return self._best(
+            self._recovery(levels, loading * wider, partial(matching_pursuit, atoms=atoms))
+            for wider, atoms in product(WIDENINGS[::2], dict.fromkeys(min(count, most) for count in ATOMS))
+        )
+
+    def _quantize(self, y: np.ndarray, levels: int, loading: float) -> np.ndarray:
+        step = 2 * loading * self.spread / levels
+        index = np.floor((y - self.centre) / step + levels / 2).clip(0, levels - 1)
+        return self.centre + (index - (levels - 1) / 2) * step
+
+    def _loading(self, levels: int) -> float:
+        return min(LOADINGS, key=lambda loading: np.square(self._quantize(self.y, levels, loading) - self.y).sum())
+
+    def _recovery(self, levels: int, loading: float, solve: Callable[..., np.ndarray]) -> Recovery:
+        known = self.front_end.matrix @ self.origin
+        return lambda y: self.origin + solve(self.matrix, self._quantize(y, levels, loading) - known) @ self.basis.T
+
+    def _best(self, recoveries: Iterable[Recovery]) -> Recovery:
+        return min(recoveries, key=lambda recover: np.square(recover(self.y) - self.x).sum())
 
 
 def _sparsest(x: np.ndarray, channels: int) -> tuple[np.ndarray, np.ndarray]:

@@ -31,7 +31,9 @@ def excerpt(signal: Signal, segments: Sequence[np.ndarray], times: int = 1) -> l
 
 
 def halves(signal: Signal, segments: Sequence[np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """The first half of each piece of an excerpt, to fit on, and the second, to score on."""
-    window = signal.rows_per_output
-    pairs = [np.split(x, [len(x) // window // 2 * window]) for x in excerpt(signal, segments, 2)]
+    """One half of an excerpt to fit on, and the other to score on."""
+    pieces, window = excerpt(signal, segments, 2), signal.rows_per_output
+    if len(pieces) > 4 * PIECES:  # Halving so many would double what a real stream pays to start and end.
+        return pieces[::2], pieces[1::2]
+    pairs = [np.split(x, [len(x) // window // 2 * window]) for x in pieces]
     return [first for first, _ in pairs if len(first)], [second for _, second in pairs]

@@ -1,11 +1,9 @@
 """Sparse recovery, for many vectors at once. `matrix` is (M, N), y is (vectors, M), and results are (vectors, N)."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 
-def basis_pursuit(matrix: np.ndarray, y: np.ndarray, penalty: float, rounds: int = 150) -> np.ndarray:
+def basis_pursuit(matrix: np.ndarray, y: np.ndarray, penalty: float, rounds: int = 120) -> np.ndarray:
     """Basis pursuit denoising: minimises ‖y − matrix·x‖²/2 + penalty·‖x‖₁, by over-relaxed ADMM."""
     # ADMM converges fastest when its threshold is of the size of the entries that it looks for.
     column = np.square(matrix).sum(0).mean()
@@ -20,8 +18,8 @@ def basis_pursuit(matrix: np.ndarray, y: np.ndarray, penalty: float, rounds: int
     return state - state.clip(-threshold, threshold)
 
 
-def matching_pursuit(matrix: np.ndarray, y: np.ndarray, atoms: int) -> Iterator[np.ndarray]:
-    """Orthogonal matching pursuit. Gives the estimates with 1, 2, ... `atoms` columns."""
+def matching_pursuit(matrix: np.ndarray, y: np.ndarray, atoms: int) -> np.ndarray:
+    """Orthogonal matching pursuit, with `atoms` columns."""
     norms = np.maximum(np.linalg.norm(matrix, axis=0), 1e-30)
     unit = matrix / norms
     gram, correlation = unit.T @ unit, y @ unit
@@ -33,4 +31,4 @@ def matching_pursuit(matrix: np.ndarray, y: np.ndarray, atoms: int) -> Iterator[
         system = gram[support[:, :, None], support[:, None, :]] + 1e-9 * np.eye(count)
         amplitudes = np.linalg.solve(system, np.take_along_axis(correlation, support, 1)[..., None])
         np.put_along_axis(x, support, amplitudes[..., 0], 1)
-        yield x / norms
+    return x / norms

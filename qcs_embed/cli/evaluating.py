@@ -1,0 +1,58 @@
+"""eval."""
+
+import argparse
+from pathlib import Path
+
+from qcs_embed.cli.link import add_link_options, link
+from qcs_embed.cli.shared import Commands, add_packet_options, add_reading_options, read_recording, say
+from qcs_embed.errors import CheckError, InputError
+from qcs_embed.files import check_writable, replacing
+
+
+def add_parsers(commands: Commands) -> None:
+    about = "rate and error from real packets, beside the simple codecs"
+    parser = commands.add_parser("eval", help=about, description=f"Measures {about}.")
+    parser.add_argument("model", type=Path, metavar="MODEL")
+    parser.add_argument("recordings", type=Path, nargs="*", metavar="RECORDING", help="a sparse model needs none")
+    parser.add_argument("--json", action="store_true", help="print JSON in place of text")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page with plots of the recording")
+    add_packet_options(parser)
+    add_link_options(parser)
+    add_reading_options(parser)
+    parser.set_defaults(run=_evaluate)
+
+
+def _evaluate(arguments: argparse.Namespace) -> None:
+    radio = link(arguments)
+    if arguments.html:
+        _check_page(arguments.html, [arguments.model, *arguments.recordings])
+
+    from qcs_embed import evaluation, modelfile
+    from qcs_embed.report import data, page
+    from qcs_embed.report.facts import USUAL_CORE, Facts
+    from qcs_embed.report.text import text
+
+    model = modelfile.load(arguments.model)
+    recording = read_recording(arguments.recordings, arguments) if arguments.recordings else None
+    if radio and not (radio.sample_rate or model.signal.sample_rate or (recording and recording.sample_rate)):
+        raise InputError("The radio budget needs to know how fast samples come. Give --sample-rate.")
+    result = evaluation.evaluate(model, recording, radio.packet if radio else arguments.packet, arguments.max_delay)
+    targets = {}
+    if radio or arguments.html:
+        from qcs_embed.budgeting import cost_on_m4
+
+        targets[USUAL_CORE] = cost_on_m4(model)
+    facts = Facts(model, targets, evaluation=result, link=radio)
+    print(data.dumps(facts).rstrip() if arguments.json else text(facts, full=True))
+    if arguments.html:
+        with replacing(arguments.html) as file:
+            file.write(page.render(facts, arguments.model.name).encode())
+        say(f"Wrote {arguments.html}.")
+    if result.bound_held is False:
+        raise CheckError("A sample is further off than the model's bound allows.\nPlease report the fault.")
+
+
+def _check_page(page: Path, inputs: list[Path]) -> None:
+    check_writable(page)
+    if page.resolve() in map(Path.resolve, inputs):
+        raise InputError(f"--html {page} is also an input. Give another file name.")

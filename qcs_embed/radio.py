@@ -1,0 +1,157 @@
+"""What a stream of packets costs on a radio: airtime and energy. docs/deciding.md gives the sources."""
+
+import math
+import re
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass, replace
+
+from qcs_embed.errors import InputError
+from qcs_embed.limits import MIN_PACKET
+
+DAY = 86400
+
+# For each data rate: spreading factor, bandwidth in kHz, largest payload. AS923 and AU915 keep to 400 ms.
+_DWELL = {2: (10, 125, 11), 3: (9, 125, 53), 4: (8, 125, 125), 5: (7, 125, 242)}
+DATA_RATES = {
+    "eu868": {
+        0: (12, 125, 51),
+        1: (11, 125, 51),
+        2: (10, 125, 51),
+        3: (9, 125, 115),
+        4: (8, 125, 242),
+        5: (7, 125, 242),
+        6: (7, 250, 242),
+    },
+    "us915": {0: (10, 125, 11), 1: (9, 125, 53), 2: (8, 125, 125), 3: (7, 125, 242), 4: (8, 500, 242)},
+    "as923": _DWELL | {6: (7, 250, 242)},
+    "au915": _DWELL | {6: (8, 500, 242)},
+}
+DUTY_PERCENT = {"eu868": 1, "us915": 100, "as923": 1, "au915": 100}
+SMALLEST_MTU, LARGEST_MTU, LONGEST_ATTRIBUTE = 23, 517, 512
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """Each field is a name that --assume takes."""
+
+    radio_ma: float  # while on the air
+    cycle_nj: float  # for each cycle of the encoder
+    duty_percent: float  # of the time, that the radio may be on the air
+    volts: float = 3
+    packet_uj: float = 0  # more for each packet: waking, and listening for a downlink
+    raw_bits: float = 16  # for each sample, when nothing is compressed
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            lowest = 0 if name in ("cycle_nj", "packet_uj") else 0.001
+            highest = 100 if name == "duty_percent" else 1e6
+            if not lowest <= value <= highest:
+                raise InputError(f"--assume {name}={value:g} is out of range. Give {lowest:g} to {highest:.0f}.")
+
+
+@dataclass(frozen=True)
+class Link(ABC):
+    name: str
+    payload: int  # the most that the link carries in one packet
+    packet: int  # what the encoder is told
+    assumptions: Assumptions
+    sample_rate: float | None  # stands in where neither the model nor a recording has one
+
+    @abstractmethod
+    def airtime(self, size: float) -> float:
+        """Seconds for a packet of `size` bytes."""
+
+
+@dataclass(frozen=True)
+class LoRaWan(Link):
+    spreading: int
+    bandwidth_khz: int
+
+    def airtime(self, size: float) -> float:
+        """With 13 bytes of LoRaWAN, 8 preamble symbols, an explicit header, a CRC and coding rate 4/5."""
+        symbol = 2**self.spreading / (1000 * self.bandwidth_khz)
+        bits = self.spreading - 2 * (symbol > 0.016)  # slow symbols carry two bits fewer
+        return (20.25 + 5 * math.ceil((8 * (size + 13) - 4 * self.spreading + 44) / (4 * bits))) * symbol
+
+
+@dataclass(frozen=True)
+class Ble(Link):
+    def airtime(self, size: float) -> float:
+        """A notification at 1 Mbit/s. Each fragment has 10 bytes more, two spaces of 150 µs and an empty reply."""
+        body = size + 7  # the ATT and L2CAP headers
+        return (8 * body + math.ceil(body / 251) * (80 + 2 * 150 + 80)) * 1e-6
+
+
+def link(name: str, packet: int | None = None, sample_rate: float | None = None, /, **assumed: float) -> Link:
+    """From a name such as eu868-dr5 or ble-247. `packet` may ask for less than the link carries."""
+    found = _named(name)
+    if unknown := assumed.keys() - asdict(found.assumptions).keys():
+        raise InputError(f"--assume {min(unknown)!r} is unknown. Give one of {', '.join(asdict(found.assumptions))}.")
+    if packet is not None and not MIN_PACKET <= packet <= found.payload:
+        raise InputError(f"--packet {packet} does not suit {found.name}. Give {MIN_PACKET} to {found.payload} bytes.")
+    if sample_rate is not None and not 0 < sample_rate < math.inf:
+        raise InputError(f"--sample-rate {sample_rate:g} is out of range. Give a positive number of Hz.")
+    assumptions = replace(found.assumptions, **assumed)
+    return replace(found, packet=packet or found.payload, sample_rate=sample_rate, assumptions=assumptions)
+
+
+def _named(name: str) -> Link:
+    if match := re.fullmatch(r"ble(?:[-:](?:mtu)?(\d{1,6}))?", name.lower()):
+        mtu = int(match[1] or SMALLEST_MTU)
+        if not SMALLEST_MTU <= mtu <= LARGEST_MTU:
+            raise InputError(f"BLE has no MTU of {mtu}. Give {SMALLEST_MTU} to {LARGEST_MTU}, as in --link ble-247.")
+        payload = min(mtu - 3, LONGEST_ATTRIBUTE)
+        return Ble(f"BLE with an MTU of {mtu}", payload, payload, Assumptions(7.1, 0.17, 100), None)
+    if match := re.fullmatch(rf"(?:lorawan[-:])?({'|'.join(DATA_RATES)})[-:]dr(\d{{1,2}})", name.lower()):
+        region, rate, rates = match[1].upper(), int(match[2]), DATA_RATES[match[1]]
+        if rate not in rates:
+            raise InputError(f"{region} has no LoRa uplink at DR{rate}. Give DR{min(rates)} to DR{max(rates)}.")
+        spreading, bandwidth, payload = rates[rate]
+        assumptions = Assumptions(29, 0.28, DUTY_PERCENT[match[1]])
+        return LoRaWan(f"LoRaWAN {region} DR{rate}", payload, payload, assumptions, None, spreading, bandwidth)
+    raise InputError(
+        f"--link {name!r} is unknown.\n"
+        f"Give a region ({', '.join(DATA_RATES)}) and a data rate, as in eu868-dr5, or an MTU, as in ble-247."
+    )
+
+
+@dataclass(frozen=True)
+class Day:
+    """One day of sending."""
+
+    packets: float
+    airtime_seconds: float
+    radio_joules: float
+    encoder_joules: float
+
+    @property
+    def joules(self) -> float:
+        return self.radio_joules + self.encoder_joules
+
+
+@dataclass(frozen=True)
+class Budget:
+    coded: Day
+    raw: Day
+    allowed_seconds: float
+
+    @property
+    def pays(self) -> bool:
+        return self.coded.joules < self.raw.joules
+
+    @property
+    def fits(self) -> bool:
+        return self.coded.airtime_seconds <= self.allowed_seconds
+
+
+def budget(link: Link, packets: float, size: float, cycles: float, samples: float) -> Budget:
+    """`packets`, `cycles` and the sensor's `samples` are for one second. `size` is the mean packet, in bytes."""
+    assumed = link.assumptions
+
+    def day(packets: float, size: float, cycles: float) -> Day:
+        airtime = DAY * packets * link.airtime(size)
+        radio = airtime * assumed.radio_ma * 1e-3 * assumed.volts + DAY * packets * assumed.packet_uj * 1e-6
+        return Day(DAY * packets, airtime, radio, DAY * cycles * assumed.cycle_nj * 1e-9)
+
+    raw = day(samples * assumed.raw_bits / 8 / link.payload, link.payload, 0)
+    return Budget(day(packets, size, cycles), raw, DAY * assumed.duty_percent / 100)

@@ -1,0 +1,26 @@
+"""The facts as one self-contained HTML page."""
+
+from qcs_embed import generator, modelfile
+from qcs_embed.evaluation import prdn
+from qcs_embed.report import sentences, tables
+from qcs_embed.report.facts import Facts
+from qcs_embed.version import __version__
+
+
+def render(facts: Facts, name: str) -> str:
+    from qcs_embed.report import plots  # Matplotlib is slow to import, and text and JSON do without it.
+
+    return (
+        generator.environment()
+        .get_template("report/report.html.j2")
+        .render(
+            facts=facts,
+            name=sentences.plain(name),
+            id=modelfile.model_id(facts.model),
+            version=__version__,
+            say=sentences,
+            tables=tables,
+            plots=plots,
+            prdn=prdn,
+        )
+    )
