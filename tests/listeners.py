@@ -1,0 +1,144 @@
+"""A broker on loopback, devices that send to it, and the listen command as a process."""
+
+import getpass
+import json
+import socket
+import subprocess
+import sys
+import time
+from base64 import b64encode
+from contextlib import contextmanager
+
+import models
+import numpy as np
+import paho.mqtt.client as paho
+
+from qcs_embed import native, reference
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+
+
+def packets_of(model, rows=300, seed=0, size=51, max_delay=None):
+    encoder = native.Encoder(model)
+    return encoder.limit(size, max_delay) + encoder.push(models.signal(model, rows, seed)) + encoder.flush()
+
+
+def samples_of(model, packets):
+    return np.vstack([decoded.samples for decoded in map(reference.Decoder(model).decode, packets)])
+
+
+def things_uplink(device, packet, counter=0, port=1, application="plant"):
+    """As The Things Stack writes it: with no zeros or empty fields."""
+    gateway = {"gateway_ids": {"gateway_id": "roof", "eui": "0102030405060708"}, "rssi": -71, "snr": 8.5}
+    settings = {"data_rate": {"lora": {"bandwidth": 125000, "spreading_factor": 7}}, "frequency": "868100000"}
+    message = {"f_port": port, "f_cnt": counter, "frm_payload": b64encode(packet).decode()}
+    body = {
+        "end_device_ids": {"device_id": device, "application_ids": {"application_id": application}},
+        "correlation_ids": ["gs:uplink:01HZX0000000000000000000AB"],
+        "received_at": "2026-03-04T05:06:07.123456089Z",
+        "uplink_message": {k: v for k, v in message.items() if v} | {"rx_metadata": [gateway], "settings": settings},
+    }
+    return f"v3/{application}@ttn/devices/{device}/up", json.dumps(body).encode()
+
+
+def chirpstack_uplink(eui, packet, counter=0, port=1):
+    body = {
+        "time": "2026-03-04T05:06:07.123456+00:00",
+        "deviceInfo": {"applicationId": "17c82e96", "deviceName": "pump", "devEui": eui, "tags": {}},
+        "fCnt": counter,
+        "fPort": port,
+        "data": b64encode(packet).decode(),
+        "rxInfo": [{"gatewayId": "0102030405060708", "rssi": -71, "snr": 8.5}],
+    }
+    return f"application/17c82e96/device/{eui}/event/up", json.dumps(body).encode()
+
+
+class Mosquitto:
+    def __init__(self, program, folder, *settings):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.url, self._command = f"mqtt://127.0.0.1:{self.port}", [program, "-c", folder / "mosquitto.conf"]
+        common = f"listener {self.port} 127.0.0.1", f"user {getpass.getuser()}", "max_queued_messages 0"
+        self._command[-1].write_text("\n".join([*common, *(settings or ["allow_anonymous true"]), ""]))
+
+    def _answers(self):
+        assert self.process.poll() is None, "mosquitto did not start"
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def __enter__(self):
+        self.process = subprocess.Popen(self._command, stderr=subprocess.DEVNULL)
+        wait_for(self._answers)
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        self.process.wait()
+
+    @contextmanager
+    def client(self, prepare=lambda client: None, name=""):
+        client = paho.Client(paho.CallbackAPIVersion.VERSION2, name, clean_session=not name)
+        client.max_inflight_messages = 0
+        prepare(client)
+        client.connect("127.0.0.1", self.port)
+        client.loop_start()
+        try:
+            wait_for(client.is_connected)
+            yield client
+        finally:
+            client.disconnect()
+            client.loop_stop()
+
+    def send(self, messages, qos=0, prepare=lambda client: None):
+        """Returns when the broker has dealt with all (topic, payload) pairs."""
+        with self.client(prepare) as client:
+            for topic, payload in messages:
+                client.publish(topic, payload, qos)
+            client.publish("unheard", qos=1).wait_for_publish(60)
+
+
+class Listener:
+    """The command, from when it listens. Its standard output and its log are files in `folder`."""
+
+    def __init__(self, folder, *arguments, **options):
+        self._out, self._log = folder / "stdout", folder / "stderr"
+        with self._out.open("wb") as out, self._log.open("wb") as log:
+            command = [sys.executable, "-m", "qcs_embed", "listen", *map(str, arguments)]
+            self.process = subprocess.Popen(command, stdout=out, stderr=log, **options)
+
+    def __enter__(self):
+        try:
+            self.wait_for_log("Listening")
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def wait_for_log(self, text, times=1):
+        wait_for(lambda: self.process.poll() is not None or self.log.count(text) >= times)
+        assert self.log.count(text) >= times, self.log
+
+    def wait_for_records(self, count):
+        wait_for(lambda: self._out.read_bytes().count(b"\n") >= count)
+
+    def records(self):
+        """Of a run that has been told to stop."""
+        assert self.process.wait(60) == 0, self.log
+        return [json.loads(line) for line in self._out.read_text().splitlines()]
+
+
+def rows_in(records):
+    return np.vstack([np.column_stack([*record["values"].values()]) for record in records if "values" in record])
