@@ -87,7 +87,7 @@ def build(model: Model, name: str, board_name: str, folder: Path) -> Sizes:
         image.unlink()
         raise InputError(
             f"The firmware needs {sizes.flash:,} bytes of flash and {sizes.ram:,} of RAM, and the {board.name} has "
-            f"{board.flash.size:,} and {board.ram.size:,}.\nTrain with --board {board.name}, or with a smaller --packet."
+            f"{board.flash.size:,} and {board.ram.size:,}.\nTrain with --board {board.name}, or a smaller --packet."
         )
     for suffix, kind in FORMATS.items():
         toolchain.zig("objcopy", "-O", kind, image, image.with_suffix(suffix))
