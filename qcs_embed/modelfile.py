@@ -41,7 +41,7 @@ def new_model(codec: Codec, signal: Signal, packet: int = DEFAULT_PACKET) -> Mod
     digest = hashlib.sha256(_PREFIX + msgspec.json.encode((codec, signal), enc_hook=_pack)).digest()
     model = Model(codec, signal, int.from_bytes(digest[:2]) >> (16 - TAG_BITS), packet)
     soundness.check(model)
-    return model
+    return loads(dumps(model))  # a rate of 360 comes back as 360.0, which would change the id later
 
 
 def dumps(model: Model) -> bytes:

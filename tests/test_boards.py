@@ -336,3 +336,8 @@ def test_programming_reports_what_the_tool_said(export, tmp_path, monkeypatch, c
 def test_bad_options_name_the_remedy(tmp_path, capsys, options, words):
     assert main(["flash", str(tmp_path), *options]) == 2
     assert words in capsys.readouterr().err
+
+
+def test_the_id_in_the_firmware_is_that_of_the_saved_model():
+    model = modelfile.new_model(MODELS["fixed"].codec, replace(MODELS["fixed"].signal, sample_rate=360))
+    assert modelfile.model_id(modelfile.loads(modelfile.dumps(model))) == modelfile.model_id(model)
