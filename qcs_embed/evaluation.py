@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qcs_embed import baselines, measure, sparse
+from qcs_embed import baselines, measure, sparse, stimuli
 from qcs_embed.errors import InputError
 from qcs_embed.measure import RoundTrip, decibels
 from qcs_embed.model import Model, Signal
@@ -97,6 +97,12 @@ class Evaluation:
         if self.trip.model.max_errors is None:
             return None
         return all(c.bound and c.max_unflagged_error <= c.bound * (1 + 1e-9) for c in self.channels)
+
+    def first_inputs(self) -> np.ndarray:
+        """What the encoder saw first, as int16 codes: enough to count its cycles on."""
+        model = self.trip.model
+        x = self.trip.originals[0][: stimuli.TYPICAL_FRAMES * window_rows(model)]
+        return measure.encoder_input(model.signal, x, np.random.default_rng(0))
 
 
 def prdn(nmse_db: float) -> float:

@@ -7,20 +7,21 @@ import numpy as np
 from qcs_embed.measure import whole_outputs
 from qcs_embed.model import Signal
 
-SAMPLES = 1 << 19
-SAMPLES_BEHIND_FRONT_END = 1 << 15  # each of these costs hundreds of a solver's rounds
-PIECES = 16
-LONGEST_WINDOW = 1024
+# Samples, and the pieces that they come in: few enough that a real stream's start and end cost about 1%.
+PLAIN = 1 << 19, 16
+BEHIND_FRONT_END = 1 << 15, 4  # each sample costs hundreds of a solver's rounds
+LONGEST_WINDOW, MOST_HALVED = 1024, 64
 
 
 def excerpt(signal: Signal, segments: Sequence[np.ndarray], times: int = 1) -> list[np.ndarray]:
     """About `times` as much as one fit or one score can take. Segments that fit are left whole."""
     segments = [whole_outputs(signal, x) for x in segments if len(x) >= signal.rows_per_output]
-    rows = (SAMPLES_BEHIND_FRONT_END if signal.front_end else SAMPLES) // len(signal.channels)
+    samples, count = BEHIND_FRONT_END if signal.front_end else PLAIN
+    rows = samples // len(signal.channels)
     if (total := sum(map(len, segments))) <= times * rows:
         return segments
     window = signal.rows_per_output if signal.front_end else LONGEST_WINDOW
-    length = times * window * max(1, rows // PIECES // window)
+    length = times * window * max(1, rows // count // window)
     pieces, seen, taken = [], 0, 0
     for piece in (x[start : start + length] for x in segments for start in range(0, len(x), length)):
         seen += len(piece)
@@ -33,7 +34,7 @@ def excerpt(signal: Signal, segments: Sequence[np.ndarray], times: int = 1) -> l
 def halves(signal: Signal, segments: Sequence[np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """One half of an excerpt to fit on, and the other to score on."""
     pieces, window = excerpt(signal, segments, 2), signal.rows_per_output
-    if len(pieces) > 4 * PIECES:  # Halving so many would double what a real stream pays to start and end.
+    if len(pieces) > MOST_HALVED:  # Halving so many would double what a real stream pays to start and end.
         return pieces[::2], pieces[1::2]
     pairs = [np.split(x, [len(x) // window // 2 * window]) for x in pieces]
     return [first for first, _ in pairs if len(first)], [second for _, second in pairs]

@@ -7,11 +7,11 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from qcs_embed.cli import coding, evaluating, exporting, flashing, inspecting, listening
+from qcs_embed.cli import coding, evaluating, exporting, flashing, inspecting, listening, sweeping
 from qcs_embed.errors import CheckError, InputError
 from qcs_embed.version import __version__
 
-COMMANDS = (exporting, coding, evaluating, inspecting, flashing, listening)
+COMMANDS = (exporting, coding, evaluating, inspecting, sweeping, flashing, listening)
 
 
 class _Parser(argparse.ArgumentParser):

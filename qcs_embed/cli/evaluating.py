@@ -29,7 +29,7 @@ def _evaluate(arguments: argparse.Namespace) -> None:
 
     from qcs_embed import evaluation, modelfile
     from qcs_embed.report import data, page
-    from qcs_embed.report.facts import USUAL_CORE, Facts
+    from qcs_embed.report.facts import Facts
     from qcs_embed.report.text import text
 
     model = modelfile.load(arguments.model)
@@ -39,9 +39,9 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     result = evaluation.evaluate(model, recording, radio.packet if radio else arguments.packet, arguments.max_delay)
     targets = {}
     if radio or arguments.html:
-        from qcs_embed.budgeting import cost_on_m4
+        from qcs_embed.budgeting import BUDGET_CORE, cost_on_m4
 
-        targets[USUAL_CORE] = cost_on_m4(model)
+        targets[BUDGET_CORE] = cost_on_m4(model, result.first_inputs())
     facts = Facts(model, targets, evaluation=result, link=radio)
     print(data.dumps(facts).rstrip() if arguments.json else text(facts, full=True))
     if arguments.html:

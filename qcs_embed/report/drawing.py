@@ -9,12 +9,12 @@ from typing import Any, ParamSpec
 import matplotlib.style
 from markupsafe import Markup
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator
 
 INK, GREY, BLUE, RED = "#1c2430", "#98a1ad", "#0b63ce", "#c8372d"
 OTHERS = ("#e08a00", "#2a9d6f", "#8e5bb5", "#6b7480", "#c9619b", "#8c6d31")
 WIDTH = 4.4  # inches: narrow enough to read on a phone, and two fit side by side on a desk
-LEFT, RIGHT, BOTTOM, TOP = 0.62, 0.1, 0.45, 0.1
+LEFT, RIGHT, BOTTOM, TOP = 0.62, 0.18, 0.45, 0.1
 STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "qcs",
@@ -71,11 +71,8 @@ def panels(count: int = 1, height: float = 2.4, gap: float = 0) -> tuple[Figure,
     return figure, list(axes[:, 0])
 
 
-def rate_and_error(axes: Any) -> None:
-    """Call it once the limits are set."""
-    axes.set(xlabel="Bits a sample", ylabel="NMSE, dB")
-    low, high = axes.get_xlim()
-    steps = (1, 2, 5) if high > 12 * low else (1, 1.5, 2, 3, 5, 7)
-    axes.xaxis.set(major_locator=LogLocator(subs=steps), major_formatter=FuncFormatter(lambda x, _: f"{x:.3g}"))
-    axes.xaxis.set_minor_formatter(NullFormatter())
+def rate_axis(axes: Any, low: float, high: float) -> None:
+    axes.set(xscale="log", xlim=(low, high), xlabel="Bits a sample")
+    steps = (1, 3) if high > 200 * low else (1, 2, 5) if high > 12 * low else (1, 1.5, 2, 3, 5, 7)
+    axes.xaxis.set(major_locator=LogLocator(subs=steps), major_formatter="{x:.3g}")
     axes.minorticks_off()

@@ -30,6 +30,10 @@ class Facts:
         return self.evaluation or self.model.figures
 
     @property
+    def sparse(self) -> bool:
+        return bool(self.model.signal.front_end and self.model.signal.front_end.sparsity)
+
+    @property
     def measured_on(self) -> str | None:
         if self.evaluation:
             return "fresh draws" if self.evaluation.drawn else "the test recording"

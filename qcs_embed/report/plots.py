@@ -4,10 +4,11 @@ from itertools import cycle
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from qcs_embed.evaluation import Comparison, Evaluation, Place
 from qcs_embed.model import Codec
-from qcs_embed.report.drawing import BLUE, GREY, INK, OTHERS, RED, as_svg, panels, rate_and_error
+from qcs_embed.report.drawing import BLUE, GREY, INK, OTHERS, RED, as_svg, panels, rate_axis
 from qcs_embed.report.sentences import plain
 
 STRETCH_ROWS, MOST_CHANNELS, LONGEST_NAME = 512, 6, 48
@@ -46,7 +47,9 @@ def stretch(evaluation: Evaluation, at: Place, sample_rate: float | None) -> Fig
     for panel in axes:
         panel.axvspan(*(np.array([0, window]) + at.row - start) / (sample_rate or 1), color="#fdf3d7", zorder=0)
         panel.locator_params("y", nbins=3)
+        panel.yaxis.set_major_formatter("{x:.8g}")
         panel.grid(False, axis="x")
+        panel.tick_params(bottom=panel is axes[-1])
     axes[-1].set(xlabel="Seconds" if sample_rate else "Rows", xlim=(0, len(times) / (sample_rate or 1)))
     return figure
 
@@ -98,13 +101,15 @@ def rate_against_error(comparison: Comparison) -> Figure:
     figure, (axes,) = panels()
     bits, nmse = comparison.bits_per_sample, comparison.nmse_db
     axes.axhline(nmse, color=BLUE, linewidth=0.6, linestyle=":")
-    axes.plot(bits, nmse, "o", color=BLUE, markersize=7, label="this model", zorder=3)
+    axes.plot(bits, nmse, "o", color=BLUE, markersize=7, zorder=3)
+    axes.annotate("this model", (bits, nmse), (-6, 4), textcoords="offset points", ha="right", color=BLUE)
     for match, colour in zip(comparison.matches, cycle(OTHERS)):
         axes.plot(*zip(*comparison.curves[match.name], strict=True), ".-", color=colour, ms=3, label=plain(match.name))
     rates = [bits, *(match.bits_per_sample or bits for match in comparison.matches)]
     errors = [nmse, *(nmse if match.nmse_db is None else match.nmse_db for match in comparison.matches)]
-    axes.set(xscale="log", xlim=(min(rates) / 3, max(rates) * 2.5), ylim=(min(errors) - 12, max(errors) + 8))
-    rate_and_error(axes)
+    axes.set(ylabel="NMSE, dB", ylim=(min(errors) - 12, max(errors) + 8))
+    low, high = min(rates), max(rates) * 2
+    rate_axis(axes, low * (low / high) ** 0.75, high)  # with room for the legend
     axes.legend(loc="lower left")
     return figure
 
@@ -128,7 +133,8 @@ def quantizer(codec: Codec) -> Figure:
         label = f"{group.count} × {len(group.codebook)} levels"
         axes.stairs(group.codebook, edges, baseline=None, color=colour, linewidth=1.2, label=label)
     axes.set(xlabel="Latent", ylabel="Code word")
-    axes.ticklabel_format(scilimits=(-6, 6))
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_major_formatter(EngFormatter(sep=""))
     axes.locator_params(nbins=5)
     if len(groups) <= 1 + len(OTHERS):
         axes.legend(loc="upper left")

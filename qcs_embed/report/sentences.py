@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from qcs_embed import radio
-from qcs_embed.evaluation import Place, prdn
+from qcs_embed.evaluation import Place, prdn, window_rows
 from qcs_embed.report.facts import Facts
 
 CHANNELS_NAMED = 8
@@ -32,8 +32,9 @@ def plain(text: str) -> str:
 
 
 def place(facts: Facts, at: Place) -> str:
+    row = f"vector {at.row // window_rows(facts.model) + 1:,}" if facts.sparse else f"row {at.row + 1:,}"
     several = facts.evaluation and len(facts.evaluation.trip.originals) > 1
-    return f"row {at.row + 1:,}" + (f" of segment {at.segment + 1:,}" if several else "")
+    return row + (f" of segment {at.segment + 1:,}" if several else "")
 
 
 def headline(facts: Facts) -> str:
@@ -50,16 +51,14 @@ def headline(facts: Facts) -> str:
 def verdict(facts: Facts) -> str | None:
     if not (comparison := facts.comparison):
         return facts.evaluation and "The recording is too short or too even to compare with the simple codecs."
-    best, ratio, ours = comparison.matches[0], comparison.ratio, number(comparison.bits_per_sample)
+    best, ratio = comparison.matches[0], comparison.ratio
+    name = plain(best.name)
     if ratio is None:
-        at_rate = (
-            "" if best.nmse_db is None else f" At this rate the best, {best.name}, gives {decibels(best.nmse_db)}."
-        )
+        at_rate = "" if best.nmse_db is None else f" At this rate the best, {name}, gives {decibels(best.nmse_db)}."
         return f"No simple codec got the error this low, at any rate tried.{at_rate}"
-    theirs = number(best.bits_per_sample)
     if comparison.beaten:
-        return f"A simple codec wins: at equal error {best.name} needs {theirs} bits a sample, and this model {ours}."
-    return f"At equal error the best simple codec, {best.name}, needs {ratio:.2f} times the bits ({theirs} to {ours})."
+        return f"A simple codec wins: at equal error {name} needs {number(round(100 * (1 - ratio), 1))}% fewer bits."
+    return f"This model wins: at equal error the best simple codec, {name}, needs {ratio:.2f} times its bits."
 
 
 def fairness(facts: Facts) -> str | None:
@@ -96,8 +95,9 @@ def windows(facts: Facts) -> str | None:
         return None
     found = facts.evaluation.windows
     flagged = "" if facts.model.codec.entropy else f" {found.flagged:,} flagged ({found.flagged / found.count:.2%})."
+    what = "vectors" if facts.sparse else f"windows of {found.rows} rows"
     return (
-        f"{found.count:,} windows of {found.rows} rows: median {decibels(found.median_nmse_db)}, 99th percentile "
+        f"{found.count:,} {what}: median {decibels(found.median_nmse_db)}, 99th percentile "
         f"{decibels(found.p99_nmse_db)}, worst {decibels(found.worst_nmse_db)} at {place(facts, found.worst_at)}."
         f"{flagged}"
     )
@@ -126,11 +126,12 @@ def airtime(facts: Facts) -> str | None:
         lacking = "a rate from eval" if not facts.score else "a --target" if facts.sample_rate else "--sample-rate"
         return f"{link.name}: the radio budget needs {lacking}."
     needed, allowed = budget.coded.airtime_seconds, budget.allowed_seconds
-    limit = f"the {link.assumptions.duty_percent:g}% duty cycle" if allowed < radio.DAY else "the whole day"
+    limit = f"the airtime that a {link.assumptions.duty_percent:g}% duty cycle allows"
+    limit = limit if allowed < radio.DAY else "all the airtime there is"
     if budget.fits:
-        outcome = f"The stream fits {link.name}: its airtime is {number(100 * needed / allowed)}% of {limit}."
+        outcome = f"The stream fits {link.name}: it takes {number(100 * needed / allowed)}% of {limit}."
     else:
-        outcome = f"The stream does not fit {link.name}: its airtime is {number(needed / allowed)} times {limit}."
+        outcome = f"The stream does not fit {link.name}: it needs {number(needed / allowed)} times {limit}."
     if facts.packet != link.packet:
         outcome += f" That is for packets of {facts.packet} bytes, not the link's {link.packet}: run eval with --link."
     return outcome

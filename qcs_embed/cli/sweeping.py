@@ -1,0 +1,60 @@
+"""sweep."""
+
+import argparse
+from pathlib import Path
+
+from qcs_embed.cli import shared
+from qcs_embed.errors import CheckError, InputError
+from qcs_embed.options import Budget, TrainOptions
+
+SWEPT = ("nmse", "rate", "bytes")
+DEFAULT_NMSES, DEFAULT_RATES = [-15.0, -20.0, -25.0, -30.0], [1.0, 1.5, 2.0, 3.0]
+
+
+def add_parsers(commands: shared.Commands) -> None:
+    parser = commands.add_parser(
+        "sweep",
+        help="train over rates and budgets, and find the Pareto front",
+        description="Trains each rate with each budget of cycles. Run it again to resume. "
+        "Give the recordings first, since --nmse, --rate, --bytes and --max-cycles take several values.",
+    )
+    parser.add_argument("sources", type=Path, nargs="*", metavar="RECORDING")
+    parser.add_argument("--out", type=Path, default=Path("sweep"), metavar="DIR", help="default: sweep")
+    parser.add_argument("--jobs", type=int, help="points at a time (default: one for each core)")
+    parser.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler, to train on its workers")
+    shared.add_training_options(parser, nargs="+")
+    shared.add_reading_options(parser)
+    parser.set_defaults(run=_sweep)
+
+
+def _sweep(arguments: argparse.Namespace) -> None:
+    given = shared.given_training_options(arguments)
+    swept = {option: given.pop(option) for option in SWEPT if option in given}
+    if len(swept) > 1:
+        raise InputError("--rate, --bytes and --nmse each set the rate. Give only one.")
+    if bool(arguments.sources) == bool(arguments.sparse):
+        raise InputError("A sweep needs one source. Give either recordings, before the options, or --sparse N,M,K.")
+    base = TrainOptions(**given, budget=Budget(None, arguments.max_flash, arguments.max_ram))
+    fixed = base.sparse or base.matrix or base.recipe != "default"
+    option, values = swept.popitem() if swept else ("rate", DEFAULT_RATES) if fixed else ("nmse", DEFAULT_NMSES)
+
+    from qcs_embed import sweep, sweep_report
+
+    points = sweep.grid(base, option, values, arguments.max_cycles or [])
+    recording = shared.read_recording(arguments.sources, arguments) if arguments.sources else None
+    result = sweep.sweep(recording, points, arguments.out, arguments.jobs, arguments.cluster, shared.say)
+    if result.points:
+        sweep_report.write(result, arguments.out)
+        print(sweep_report.table(result))
+        shared.say(f"The models, sweep.svg and sweep.json are in {arguments.out}. Give any model to export.")
+    _raise_any(result.failures, len(points))
+
+
+def _raise_any(failures: dict[str, Exception], count: int) -> None:
+    kind = InputError if all(isinstance(error, InputError) for error in failures.values()) else CheckError
+    if len(failures) == count and len(causes := set(map(str, failures.values()))) == 1:
+        raise kind(causes.pop())
+    for name, error in failures.items():
+        shared.say(f"{name}: {error}")
+    if failures:
+        raise kind(f"{len(failures)} of {count} points failed, as said above. The next run tries only those again.")
