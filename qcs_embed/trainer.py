@@ -1,0 +1,48 @@
+"""From a recording, or the sparse source, to an integer model with its validation figures."""
+
+from dataclasses import replace
+
+from qcs_embed import baselines, budgeting, measure
+from qcs_embed.model import Figures, Model
+from qcs_embed.modelfile import new_model
+from qcs_embed.options import Budget, TrainOptions
+from qcs_embed.recording import Recording
+from qcs_embed.training import pursuit
+from qcs_embed.training.finishing import Trained
+from qcs_embed.training.posing import pose
+from qcs_embed.training.problem import Problem
+
+
+def train(recording: Recording | None, options: TrainOptions) -> Model:
+    """With no recording, options.sparse gives the source. The same inputs give the same model on one machine."""
+    return solve(pose(recording, options))
+
+
+def solve(problem: Problem) -> Model:
+    trained = _by_pursuit(problem) or _by_gradient(problem)
+    model = new_model(trained.codec, problem.signal, problem.options.packet)
+    trip = measure.round_trip(model, problem.validation)
+    curves = baselines.curves(problem.signal, problem.train, problem.validation)
+    loss = trained.integer_nmse_db - trained.float_nmse_db
+    figures = Figures(problem.options.recipe, trip.nmse_db, trained.float_nmse_db, trip.bits_per_sample, curves, loss)
+    return replace(model, figures=figures)
+
+
+def _by_pursuit(problem: Problem) -> Trained | None:
+    options = problem.options
+    if options.recipe != "default" or options.latents or not problem.sparsity or not pursuit.atoms_for(problem):
+        return None
+    trained = pursuit.train(problem)
+    if options.budget != Budget():
+        model = new_model(trained.codec, problem.signal, options.packet)
+        if budgeting.overruns(model, budgeting.cost_on_m4(model), options.budget):
+            return None
+    return trained
+
+
+def _by_gradient(problem: Problem) -> Trained:
+    from qcs_embed.training import block, loop, paper, stream  # torch takes seconds to import
+
+    with loop.seeded(problem.options):
+        recipe = paper if problem.options.recipe != "default" else block if problem.bits else stream
+        return recipe.train(problem)

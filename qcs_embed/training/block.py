@@ -1,0 +1,187 @@
+"""The default recipe at fixed rate: ReLU networks around a companded quantizer, one window at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import nn
+
+from qcs_embed.arithmetic import saturate
+from qcs_embed.limits import MAX_LATENTS
+from qcs_embed.model import Codec, Network, TableQuantizer
+from qcs_embed.training import finishing, sizing
+from qcs_embed.training.loop import array, descend, tensor
+from qcs_embed.training.lowering import Dense, Scaling, lower
+from qcs_embed.training.networks import Refined, optimizer_for, principal_axes, weights_in
+from qcs_embed.training.problem import Problem
+
+STEPS, PILOT_SHARE, BATCH, RATE = 28_000, 0.04, 512, 1e-2
+HARD_FROM = 0.95  # the share of the steps after which DecNet trains on the real quantizer
+LATENT_SCALE, CODE_SCALE = 4096, 2048
+INT8_DOWN_TO_DB = -26  # below this error, expect int8 weights to cost too much
+WIDTHS = (128, 112, 104, 96, 88, 80, 72, 64, 56, 48, 40, 32, 24, 16, 8, 0)
+
+
+@dataclass(frozen=True)
+class Shape:
+    bits: tuple[int, ...]  # of each latent, falling
+    width: int
+
+    @property
+    def encoder(self) -> tuple[int, ...]:
+        return (self.width // 16 * 8,) if self.width >= 16 else ()
+
+    @property
+    def decoder(self) -> tuple[int, ...]:
+        return (self.width, self.width, self.width, max(8, self.width // 16 * 8)) if self.width else ()
+
+
+class Block(nn.Module):
+    """The quantizer is uniform in tanh(z). Its code words u(1 + bend·u²) are learned for each run of equal bits."""
+
+    def __init__(self, shape: Shape, x: np.ndarray, y: np.ndarray) -> None:
+        super().__init__()
+        self.shape, latents = shape, len(shape.bits)
+        # The best linear codec: estimate x from y, and keep the estimate's principal axes.
+        estimator = np.eye(x.shape[1]) if x is y else np.linalg.lstsq(y, x, rcond=1e-4)[0].T
+        variances, axes = principal_axes(y @ estimator.T)
+        kept = np.arange(latents) % len(axes)
+        spread, axes = np.sqrt(np.maximum(variances[kept], 1e-4 * variances[0])), axes[kept]
+        self.loading = nn.Buffer(torch.tensor(0.45 / spread, dtype=torch.float32))
+        self.encoder = Refined(axes @ estimator, shape.encoder, gain=spread / 0.45)
+        self.decoder = Refined(axes.T * spread / 0.9 / np.bincount(kept)[kept], shape.decoder)
+        self.half_levels = nn.Buffer(2.0 ** (torch.tensor(shape.bits) - 1))
+        self.bend = nn.Parameter(torch.full((11,), 0.6))
+
+    def code_words(self, y: torch.Tensor, hard: bool) -> torch.Tensor:
+        half = self.half_levels
+        level = (self.encoder(y) * self.loading).tanh() * half
+        if hard:
+            return self._expand(
+                (level.detach().floor().minimum(half - 1) + 0.5) / half, self.bend[list(self.shape.bits)]
+            )
+        return self._expand((level + torch.rand_like(level) - 0.5) / half, self.bend[list(self.shape.bits)])
+
+    @staticmethod
+    def _expand(u: torch.Tensor, bend: torch.Tensor) -> torch.Tensor:
+        return 2 * u * (1 + bend.clamp(-0.3, 6) * u.square())
+
+    def forward(self, y: torch.Tensor, hard: bool = True) -> torch.Tensor:
+        return self.decoder(self.code_words(y, hard))
+
+    def quantizer(self, bits: int) -> TableQuantizer:
+        edges = np.linspace(-1, 1, 2**bits + 1)
+        codebook = array(self._expand(tensor((edges[1:] + edges[:-1]) / 2, self), self.bend[bits])) * CODE_SCALE
+        thresholds = np.arctanh(edges[1:-1]) * LATENT_SCALE
+        return TableQuantizer(self.shape.bits.count(bits), saturate(np.round(thresholds)), saturate(np.round(codebook)))
+
+
+def train(problem: Problem) -> finishing.Trained:
+    options, rng = problem.options, np.random.default_rng(problem.options.seed)
+    assert problem.window
+    x = problem.stretches(rng, 8192, problem.window)
+    y = problem.seen_by_sensor(rng, x)
+    allocations, linear_db = _allocations(problem, principal_axes(y)[0])
+    narrow = linear_db > INT8_DOWN_TO_DB
+    estimate = partial(_estimate, problem, x.shape[1], y.shape[1], narrow)
+    # No more steps than the data can bear.
+    steps = options.effort * min(
+        STEPS, 1000 + sum(x.size for x in problem.train) * (STEPS if problem.sparsity else 0.03)
+    )
+
+    def fit(shape: Shape, steps: float, label: str) -> tuple[float, Block]:
+        return _fit(problem, Block(shape, x, y).to(options.device), rng, max(1, round(steps)), label)
+
+    def untrained(shape: Shape) -> Codec:
+        sizes = [len(layer.weights.flat) for layer in _float_layers(problem, Block(shape, x, y))]
+        return _lower(
+            problem, Block(shape, x, y), x, y, [narrow and size >= finishing.INT8_FROM_WEIGHTS for size in sizes]
+        )
+
+    ladders = sizing.contenders(
+        problem, ([Shape(bits, width) for width in WIDTHS] for bits in allocations), estimate, 2
+    )
+    if len(ladders) > 1:
+        ladders.sort(key=lambda ladder: fit(ladder[0], PILOT_SHARE * steps, "trying a shape")[0])
+    nmse, network = fit(sizing.richest(problem, ladders[0], estimate, untrained), steps, "training")
+    trained = finishing.with_int8(problem, partial(_lower, problem, network, x, y), nmse)
+    return replace(trained, codec=finishing.with_guard(problem, trained.codec, 3 if problem.signal.front_end else 6))
+
+
+def _allocations(problem: Problem, variances: np.ndarray) -> tuple[list[tuple[int, ...]], float]:
+    """Ways to share out the bits, and the error that theory gives a Gaussian with these variances.
+
+    Water-filling suits a noise-like signal. One that lies on a curved surface does better with few, fine latents.
+    """
+    assert problem.bits
+    filled = np.zeros(min(len(variances), MAX_LATENTS), int)
+    for _ in range(min(problem.bits, 10 * len(filled))):
+        filled[np.where(filled < 10, variances[: len(filled)] / 4.0**filled, -1).argmax()] += 1
+    left = (variances / 4.0 ** np.pad(filled, (0, len(variances) - len(filled)))).sum()
+
+    def even(latents: int) -> tuple[int, ...]:
+        assert problem.bits
+        return tuple(min(10, (problem.bits + n) // latents) for n in reversed(range(latents)))
+
+    fine = even(int(np.clip(round(problem.bits / 6), 1, len(filled))))
+    choices = [even(problem.options.latents)] if problem.options.latents else [tuple(filled[filled > 0].tolist()), fine]
+    return list(dict.fromkeys(choices)), 10 * np.log10(left / variances.sum())
+
+
+def _estimate(problem: Problem, length: int, inputs: int, narrow: bool, shape: Shape) -> tuple[float, float, float]:
+    latents, units = len(shape.bits), sum(shape.encoder + shape.decoder) + len(shape.bits) + length
+    weights = weights_in(inputs, shape.encoder, latents) + weights_in(latents, shape.decoder, length)
+    projection = length * inputs * bool(problem.signal.front_end)
+    cycles = (1.45 if narrow else 1.2) * (weights + projection) + 10 * units + 100 * latents + 20 * inputs + 500
+    flash = (
+        (1.06 if narrow else 2) * weights
+        + 2 * projection
+        + 4 * units
+        + sum(4 << bits for bits in set(shape.bits))
+        + 3200
+    )
+    return cycles / length, flash, 2 * (units + inputs + 2 * latents) + problem.options.packet + 350
+
+
+def _fit(problem: Problem, network: Block, rng: np.random.Generator, steps: int, label: str) -> tuple[float, Block]:
+    """Keeps what validates best, be it the linear codec that it started from."""
+
+    def loss_at(done: float) -> torch.Tensor:
+        assert problem.window
+        x = problem.stretches(rng, BATCH, problem.window, vary=True)
+        decoded = network(tensor(problem.seen_by_sensor(rng, x), network), done >= HARD_FROM)
+        return (nn.functional.mse_loss(decoded, tensor(x, network)) + 1e-12).log()
+
+    def checkpoint() -> tuple[float, dict[str, torch.Tensor]]:
+        nmse = finishing.float_nmse_db(problem, lambda y: array(network(tensor(y, network))))
+        return nmse, {name: value.clone() for name, value in network.state_dict().items()}
+
+    best = checkpoint()
+    for step in descend(optimizer_for(network, RATE), loss_at, steps, label, problem.options.progress):
+        if (steps - step) % max(1, steps // 20) == 0:
+            best = min(best, checkpoint(), key=lambda candidate: candidate[0])
+    network.load_state_dict(best[1])
+    return best[0], network
+
+
+def _float_layers(problem: Problem, network: Block) -> list[Dense]:
+    assert problem.window
+    latents = Scaling(array(network.loading) * LATENT_SCALE, np.zeros(len(network.loading)))
+    return network.encoder.layers(latents) + network.decoder.layers(problem.scaling(problem.window))
+
+
+def _lower(problem: Problem, network: Block, x: np.ndarray, y: np.ndarray, narrow: Sequence[bool]) -> Codec:
+    assert problem.window
+    signal, layers, split = problem.signal, _float_layers(problem, network), len(network.shape.encoder) + 1
+    codes = array(network.code_words(tensor(y, network), hard=True))
+    encoder = Network(y.shape[1], lower(layers[:split], y, problem.input_scaling, narrow[:split]))
+    decoder = Network(
+        codes.shape[1], lower(layers[split:], codes, Scaling.even(codes.shape[1], CODE_SCALE), narrow[split:])
+    )
+    guard = finishing.open_guard(len(signal.inputs))
+    if signal.front_end:
+        guard = replace(guard, projection=finishing.projection(problem, x, decoder.result))
+    quantizers = tuple(network.quantizer(bits) for bits in dict.fromkeys(network.shape.bits))
+    return Codec(problem.hop, 1, len(signal.inputs), len(signal.outputs), encoder, decoder, guard, quantizers)

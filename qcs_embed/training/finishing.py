@@ -1,0 +1,141 @@
+"""What every recipe does with its integer networks: score them, narrow their weights, and set the guard."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qcs_embed.arithmetic import Layer
+from qcs_embed.model import Codec, Guard, Network
+from qcs_embed.reference.frames import apply, code_words, indices_of, overlapping, with_history
+from qcs_embed.training.lowering import Dense, Scaling, lower
+from qcs_embed.training.problem import Problem
+
+INT8_ALLOWANCE_DB = 0.07
+INT8_FROM_WEIGHTS = 1024  # a smaller layer saves too little flash to be worth its slower kernel
+BLOCK_ROWS = 128
+DEFAULT_BOUND = 11  # times the RMS error
+
+
+@dataclass(frozen=True)
+class Trained:
+    codec: Codec
+    float_nmse_db: float
+    integer_nmse_db: float
+
+
+def open_guard(channels: int) -> Guard:
+    """One that hardly ever trips, for a codec whose errors are not known yet."""
+    return Guard(np.full(channels, 65535, np.int32), np.zeros(channels, np.int32), 0, 0, np.zeros(channels, np.int16))
+
+
+def edge_padded(rows: np.ndarray, hop: int, span: int) -> np.ndarray:
+    """One whole stream, with its first and last rows repeated as the encoder does."""
+    lead = (span - 1) * hop
+    return np.pad(rows, [(lead, -len(rows) % hop + lead), (0, 0)], "edge")
+
+
+def projection(problem: Problem, x: np.ndarray, decoded: slice) -> tuple[Layer, ...]:
+    """Φ as a layer that follows DecNet. `x` is normalised training data."""
+    assert problem.signal.front_end and problem.window
+    outputs, y = problem.signal.outputs, problem.signal.inputs
+    (x_offset, x_scale), (y_offset, y_scale) = (
+        np.array([(c.offset, c.scale) for c in side]).T for side in (outputs, y)
+    )
+    layer = Dense(
+        problem.signal.front_end.matrix,
+        np.zeros(len(y)),
+        decoded.start,
+        decoded.stop,
+        Scaling(1 / y_scale, -y_offset / y_scale),
+    )
+    readings = problem.scaling(problem.window).apply(x) * x_scale + x_offset
+    return lower([layer], readings, Scaling(1 / x_scale, -x_offset / x_scale), start=decoded.start)
+
+
+def float_nmse_db(problem: Problem, network: Callable[[np.ndarray], np.ndarray]) -> float:
+    """Of a fixed-rate codec that maps normalised windows of its input to normalised windows of x."""
+    assert problem.window
+    inputs, decoded = problem.input_scaling, []
+    for rows in problem.validation_inputs:
+        windows = inputs.undo(edge_padded(rows, problem.hop, 1).reshape(-1, len(inputs.scale)))
+        parts = np.array_split(windows, -(-len(windows) // 1024))
+        decoded.append(problem.scaling(problem.window).apply(np.vstack(list(map(network, parts)))))
+    return problem.error_db(decoded)
+
+
+def _through(codec: Codec, network: Network, rows: np.ndarray) -> np.ndarray:
+    spans = overlapping(edge_padded(rows, codec.hop, codec.span).reshape(-1, codec.frame_in), codec.span)
+    codes = with_history(None, code_words(codec, indices_of(codec, spans)), codec.delay)
+    return apply(network, overlapping(codes, codec.span))[codec.delay :]
+
+
+def integer_nmse_db(problem: Problem, codec: Codec) -> float:
+    return problem.error_db([_through(codec, codec.decoder, rows) for rows in problem.validation_inputs])
+
+
+def with_int8(problem: Problem, build: Callable[[Sequence[bool]], Codec], float_db: float) -> Trained:
+    """Narrows the layers of EncNet and DecNet, largest first, while that costs next to nothing."""
+    codec = build(())
+    sizes = [layer.weights.size for layer in codec.encoder.layers + codec.decoder.layers]
+    best, narrow = Trained(codec, float_db, integer_nmse_db(problem, codec)), [False] * len(sizes)
+    for n in sorted((n for n, size in enumerate(sizes) if size >= INT8_FROM_WEIGHTS), key=lambda n: -sizes[n]):
+        trial = [*narrow[:n], True, *narrow[n + 1 :]]
+        codec = build(trial)
+        if (nmse := integer_nmse_db(problem, codec)) <= float_db + INT8_ALLOWANCE_DB:
+            best, narrow = Trained(codec, float_db, nmse), trial
+    return best
+
+
+def with_guard(problem: Problem, codec: Codec, tolerance: float, rms: np.ndarray | None = None) -> Codec:
+    """Trips where a block has `tolerance` times the squared error of the 99th-percentile validation block.
+
+    `rms` is each channel's intended error in codes, at variable rate. Otherwise it is measured.
+    """
+    errors = [_errors(codec, rows) for rows in problem.validation_inputs]
+    error = np.abs(np.concatenate(errors))
+    if rms is None:
+        rms = np.maximum(np.sqrt(np.square(error).mean(0)), 0.5)
+        peaks = np.maximum.reduceat(error, np.arange(0, len(error), codec.hop))
+        bound = np.maximum(DEFAULT_BOUND * rms, 1.5 * np.quantile(peaks, 0.995, axis=0))
+    else:
+        bound = DEFAULT_BOUND * rms
+    bound = np.clip(np.minimum(_bound(problem, bound), 127 * rms), 0, 65535).astype(np.int32)
+
+    energy, rows = np.square(error / rms).mean(1), 1 if problem.signal.front_end else BLOCK_ROWS
+    limit = tolerance * max(_worst_block(energy, rows), 1)
+    if codec.hop > rows:  # The error may all lie in one block of the window.
+        limit = max(limit * rows / codec.hop, 1.5 * _worst_block(energy, codec.hop))
+    # Frames may save up half of their share, so that one sharp beat need not trip the guard. No block can overspend.
+    frames = -(-rows // codec.hop)
+    refill = limit / min(frames, 2)
+    unit = min(256 * codec.frame_in, 2**30 / (limit * frames))  # the gain makes an RMS error count as 16 squared
+    step = np.floor(np.log2(np.clip(2 * np.minimum(bound, np.sqrt(refill) * rms), 1, 2**15)))
+    guard = replace(
+        codec.guard,
+        bound=bound,
+        gain=np.minimum(65536 / rms, 2**26).astype(np.int32),
+        refill=int(unit * refill),
+        capacity=int(unit * (limit * frames - refill * (frames - 1))),
+        step=step.astype(np.int16),
+    )
+    return replace(codec, guard=guard)
+
+
+def _errors(codec: Codec, rows: np.ndarray) -> np.ndarray:
+    if codec.monitor is None:
+        return rows.astype(float) - codec.guard.centre
+    return rows.astype(float) - _through(codec, codec.monitor, rows).reshape(-1, codec.channels_in)[: len(rows)]
+
+
+def _worst_block(energy: np.ndarray, rows: int) -> float:
+    rows = min(rows, len(energy))
+    return float(np.quantile(energy[: len(energy) // rows * rows].reshape(-1, rows).mean(1), 0.99))
+
+
+def _bound(problem: Problem, default: np.ndarray) -> np.ndarray:
+    """In codes, less the half code that a reading may lose on its way in."""
+    if problem.options.max_error is None:
+        return default - 0.5
+    scale = np.array([channel.scale for channel in problem.signal.channels])
+    return problem.options.max_error / scale - 0.5

@@ -1,0 +1,58 @@
+"""The training loop that all recipes share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from qcs_embed.errors import CheckError, InputError
+from qcs_embed.options import TrainOptions
+
+WARM_UP_STEPS = 50
+
+
+@contextmanager
+def seeded(options: TrainOptions) -> Iterator[None]:
+    """One thread: these networks are too small to gain from more, and the result then depends on the seed alone."""
+    if options.device != "cpu" and not (options.device.startswith("cuda") and torch.cuda.is_available()):
+        raise InputError(f"--device {options.device} is not available. Give cpu, or cuda where torch sees a GPU.")
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    try:
+        with torch.random.fork_rng():
+            torch.manual_seed(options.seed)
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        torch.set_flush_denormal(False)
+
+
+def tensor(values: np.ndarray, like: torch.nn.Module) -> torch.Tensor:
+    return torch.tensor(values, dtype=torch.float32, device=next(like.parameters()).device)
+
+
+def array(values: torch.Tensor) -> np.ndarray:
+    return values.detach().cpu().double().numpy()
+
+
+def descend(
+    optimizer: torch.optim.Optimizer, loss_at: Callable[[float], torch.Tensor], steps: int, label: str, progress: bool
+) -> Iterator[int]:
+    """Yields after each step. `loss_at` gets the share of the steps done. The rate warms up, holds, then falls."""
+    rates = [group["lr"] for group in optimizer.param_groups]
+    for step in tqdm(
+        range(steps), label, disable=not progress, unit="step", leave=False, mininterval=1, smoothing=0.05
+    ):
+        factor = min(1, (step + 1) / WARM_UP_STEPS, max(0.01, (1 - step / steps) / 0.7))
+        for group, rate in zip(optimizer.param_groups, rates, strict=True):
+            group["lr"] = rate * factor
+        loss = loss_at(step / steps)
+        if not loss.isfinite():
+            raise CheckError("Training diverged. Try another --seed, and please report the fault.")
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        yield step + 1

@@ -1,0 +1,77 @@
+"""The building block of the default recipes."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import nn
+
+from qcs_embed.training.loop import array
+from qcs_embed.training.lowering import Dense, Scaling
+from qcs_embed.training.soap import Soap
+
+LINEAR_RATE = 0.2  # a linear map starts near its optimum, and small changes to it matter
+
+
+class Refined(nn.Module):
+    """A linear map plus a ReLU network that starts at zero, so training starts from a linear codec.
+
+    The hidden layers see the inputs times `input_gain`, and their result counts `gain` times.
+    """
+
+    def __init__(
+        self,
+        linear: np.ndarray,
+        widths: Sequence[int],
+        input_gain: np.ndarray | float = 1.0,
+        gain: np.ndarray | float = 1.0,
+    ) -> None:
+        super().__init__()
+        outputs, inputs = linear.shape
+        self.linear = nn.Parameter(torch.tensor(linear.copy(), dtype=torch.float32))
+        self.bias = nn.Parameter(torch.zeros(outputs))
+        self.hidden = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise([inputs, *widths]))
+        self.head = nn.Parameter(torch.zeros(outputs, widths[-1] if widths else 0))
+        self.input_gain = nn.Buffer(torch.tensor(np.ones(inputs) * input_gain, dtype=torch.float32))
+        self.gain = nn.Buffer(torch.tensor(np.ones((1, outputs)) * gain, dtype=torch.float32).T)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        result = nn.functional.linear(x, self.linear, self.bias * self.gain[:, 0])
+        if not self.hidden:
+            return result
+        x = x * self.input_gain
+        for layer in self.hidden:
+            x = layer(x).relu()
+        return result + x @ (self.head * self.gain).T
+
+    def layers(self, outputs: Scaling) -> list[Dense]:
+        """The last hidden layer lies right after the inputs, so that one product reads both."""
+        inputs, width = self.linear.shape[1], self.head.shape[1]
+        placed, source, free = list[Dense](), 0, inputs + width
+        for layer in self.hidden:
+            assert isinstance(layer, nn.Linear)
+            free += free % 2
+            last = layer is self.hidden[-1]
+            weights = array(layer.weight if placed else layer.weight * self.input_gain)
+            placed.append(Dense(weights, array(layer.bias), source, inputs if last else free))
+            source, free = free, free + len(weights) * (not last)
+        weights = array(torch.hstack([self.linear, self.head * self.gain]))
+        return [*placed, Dense(weights, array(self.bias * self.gain[:, 0]), 0, free + free % 2, outputs)]
+
+
+def weights_in(inputs: int, widths: Sequence[int], outputs: int) -> int:
+    """Of a Refined network."""
+    return sum(a * b for a, b in pairwise([inputs, *widths, outputs])) + inputs * outputs * bool(widths)
+
+
+def optimizer_for(network: nn.Module, rate: float, linear_rate: float = LINEAR_RATE) -> Soap:
+    named = list(network.named_parameters())
+    linear, others = ([p for name, p in named if name.endswith(".linear") == wanted] for wanted in (True, False))
+    return Soap([{"params": linear, "lr": rate * linear_rate}, {"params": others}], rate)
+
+
+def principal_axes(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The KLT: variances, falling, and the axes as rows."""
+    variances, axes = np.linalg.eigh(windows.T.astype(float) @ windows / len(windows))
+    return np.maximum(variances[::-1], 1e-12), axes.T[::-1]

@@ -1,0 +1,144 @@
+"""QCS-DNN as Leinonen and Codreanu describe it: the recipes `paper-soft` and `paper`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import nn
+
+from qcs_embed.arithmetic import saturate
+from qcs_embed.errors import InputError
+from qcs_embed.limits import MAX_LATENTS
+from qcs_embed.model import Codec, Network, TableQuantizer
+from qcs_embed.training import finishing
+from qcs_embed.training.loop import array, descend, tensor
+from qcs_embed.training.lowering import Curve, Dense, Scaling, lower
+from qcs_embed.training.problem import Problem
+
+STEPS, BATCH, RATE = 45_000, 100, 6e-3
+LONGEST_WINDOW = 256
+REACH = 8  # a pre-activation beyond this saturates
+TANH = Curve(np.tanh, REACH)
+BENT_IDENTITY = Curve(lambda u: (np.sqrt(u**2 + 1) - 1) / 2 + u, 2 * REACH)
+
+
+class SoftToHard(nn.Module):
+    """Equation 16: a = Σ d_i tanh(g z − s_i). We learn s_i / g, so that a rising g does not move the thresholds."""
+
+    def __init__(self, levels: int) -> None:
+        super().__init__()
+        self.steps = nn.Parameter(torch.full((levels - 1,), 1 / (levels - 1)))
+        self.thresholds = nn.Parameter(torch.linspace(-0.8, 0.8, levels + 1)[1:-1].clone())
+
+    def forward(self, z: torch.Tensor, steepness: float, hard: bool) -> torch.Tensor:
+        distance = z[..., None] - self.thresholds
+        soft = (steepness * distance).tanh()
+        return (soft + (distance.sign() - soft).detach() if hard else soft) @ self.steps
+
+    def hard(self) -> tuple[np.ndarray, np.ndarray]:
+        """The sorted thresholds, and the plateaus of the sum."""
+        order = np.argsort(array(self.thresholds))
+        steps = array(self.steps)[order]
+        return array(self.thresholds)[order], np.append(0, 2 * np.cumsum(steps)) - steps.sum()
+
+
+class QcsDnn(nn.Module):
+    def __init__(self, measurements: int, latents: int, levels: int, length: int) -> None:
+        super().__init__()
+        self.encoder = nn.ModuleList(nn.Linear(*pair) for pair in pairwise([measurements, 5 * latents, latents]))
+        self.quantizer = SoftToHard(levels)
+        self.decoder = nn.ModuleList(nn.Linear(*pair) for pair in pairwise([latents, *[4 * length] * 3, length]))
+        for layer in _linears(self.encoder) + _linears(self.decoder):
+            nn.init.xavier_normal_(layer.weight)
+            nn.init.zeros_(layer.bias)
+
+    def latents(self, y: torch.Tensor) -> torch.Tensor:
+        return self.encoder[1](self.encoder[0](y).tanh()).tanh()
+
+    def forward(self, y: torch.Tensor, steepness: float = 1, hard: bool = True) -> torch.Tensor:
+        *hidden, last = self.decoder
+        u = self.quantizer(self.latents(y), steepness, hard)
+        for layer in hidden:
+            u = layer(u).tanh()
+        u = last(u)
+        return ((u.square() + 1).sqrt() - 1) / 2 + u
+
+
+def _linears(layers: nn.ModuleList) -> list[nn.Linear]:
+    return [layer for layer in layers if isinstance(layer, nn.Linear)]
+
+
+def train(problem: Problem) -> finishing.Trained:
+    options, length = problem.options, len(problem.signal.outputs) * problem.hop
+    assert problem.bits and problem.window
+    if length > LONGEST_WINDOW:
+        raise InputError(
+            f"The paper's networks grow too large beyond {LONGEST_WINDOW} samples a window. Lower --window."
+        )
+    measurements = len(problem.input_scaling.scale)
+    latents = options.latents or min(measurements, problem.bits, MAX_LATENTS)
+    levels = 2 ** min(problem.bits // latents, 10)
+    network, rng = QcsDnn(measurements, latents, levels, length).to(options.device), np.random.default_rng(options.seed)
+    hard = options.recipe == "paper"
+
+    def loss_at(done: float) -> torch.Tensor:
+        assert problem.window
+        x = problem.stretches(rng, BATCH, problem.window)
+        # A soft forward pass must end up steep, or it tells little about the hard quantizer.
+        steepness = levels * (0.5 + done if hard else 0.5 * 60**done)
+        return nn.functional.mse_loss(
+            network(tensor(problem.seen_by_sensor(rng, x), network), steepness, hard), tensor(x, network)
+        )
+
+    # Wide layers need smaller steps, and so do the quantizer's many small parameters.
+    quantizer = {"params": network.quantizer.parameters(), "lr": RATE / levels}
+    weights = {"params": [*network.encoder.parameters(), *network.decoder.parameters()]}
+    optimizer = torch.optim.Adam([weights, quantizer], RATE * min(1, 20 / length), fused=True)
+    for _ in descend(optimizer, loss_at, max(1, round(STEPS * options.effort)), "training", options.progress):
+        pass
+    y = problem.seen_by_sensor(rng, problem.stretches(rng, 4096, problem.window))
+    trained = finishing.with_int8(
+        problem,
+        lambda narrow: _lower(problem, network, y, narrow),
+        finishing.float_nmse_db(problem, lambda y: array(network(tensor(y, network)))),
+    )
+    return replace(trained, codec=finishing.with_guard(problem, trained.codec, tolerance=2))
+
+
+def _chain(layers: nn.ModuleList, outputs: Scaling, curve: Curve | None) -> list[Dense]:
+    placed, source = [], 0
+    for layer in _linears(layers):
+        target = source + layer.in_features + layer.in_features % 2
+        ending = (outputs, curve) if layer is layers[-1] else (Scaling.even(layer.out_features, 32767), TANH)
+        placed.append(Dense(array(layer.weight), array(layer.bias), source, target, *ending))
+        source = target
+    return placed
+
+
+def _lower(problem: Problem, network: QcsDnn, y: np.ndarray, narrow: Sequence[bool]) -> Codec:
+    assert problem.window
+    thresholds, codebook = network.quantizer.hard()
+    codes = codebook[thresholds.searchsorted(array(network.latents(tensor(y, network))))]
+    latents, code_scale = codes.shape[1], 16384 / np.abs(codebook).max()
+    # tanh rises, so comparing its argument with arctanh of the thresholds saves the last activation.
+    folded = np.arctanh(np.clip(thresholds, -1 + 1e-9, 1 - 1e-9)) * 32768 / REACH
+    quantizer = TableQuantizer(latents, saturate(np.round(folded)), saturate(np.round(codebook * code_scale)))
+    encoder = lower(
+        _chain(network.encoder, Scaling.even(latents, 32768 / REACH), None), y, problem.input_scaling, narrow[:2]
+    )
+
+    outputs = problem.scaling(problem.window)
+    length = len(outputs.scale)
+    if len(problem.signal.channels) == 1:
+        chain = _chain(network.decoder, outputs, BENT_IDENTITY)
+    else:  # One table cannot hold several channels' units.
+        chain = _chain(network.decoder, Scaling.even(length, 1024), BENT_IDENTITY)
+        chain.append(Dense(np.eye(length), np.zeros(length), chain[-1].target, chain[-1].target + length, outputs))
+    decoder = lower(chain, codes, Scaling.even(latents, code_scale), narrow[2:])
+
+    channels = len(problem.signal.inputs)
+    guard = replace(finishing.open_guard(channels), centre=saturate(np.round(problem.input_scaling.offset[:channels])))
+    networks = Network(y.shape[1], encoder), Network(latents, decoder)
+    return Codec(problem.hop, 1, channels, len(problem.signal.outputs), *networks, guard, (quantizer,))

@@ -1,0 +1,122 @@
+"""What a recipe trains on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from qcs_embed import measure, sparse, units
+from qcs_embed.model import Channel, Signal
+from qcs_embed.options import TrainOptions
+from qcs_embed.training.lowering import Scaling
+
+
+@dataclass(frozen=True)
+class Problem:
+    options: TrainOptions
+    signal: Signal
+    train: list[np.ndarray]  # segments of x, each (rows, channels) in the recording's units
+    validation: list[np.ndarray]
+    window: int | None  # rows of x in one window; None at variable rate, where the recipe may choose
+    bits: int | None  # for each window; None at variable rate
+
+    @property
+    def sparsity(self) -> int | None:
+        return self.signal.front_end.sparsity if self.signal.front_end else None
+
+    @property
+    def hop(self) -> int:
+        """Rows that go into a fixed-rate encoder for each window."""
+        assert self.window
+        return self.window // self.signal.rows_per_output
+
+    @cached_property
+    def _moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """What the networks take as zero and as one. The paper's source is left as it is."""
+        if self.sparsity:
+            return np.zeros(1), np.ones(1)
+        mean = sum(x.sum(0, dtype=float) for x in self.train) / sum(map(len, self.train))
+        return mean, np.array([channel.deviation for channel in self.signal.channels])
+
+    def normalised(self, x: np.ndarray) -> np.ndarray:
+        return ((x - self._moments[0]) / self._moments[1]).astype(np.float32)
+
+    def scaling(self, rows: int) -> Scaling:
+        """From normalised rows of x, end to end, to their codes."""
+        return _scaling(self.signal.channels, *self._moments).tile(rows)
+
+    @cached_property
+    def input_scaling(self) -> Scaling:
+        """The same for what a fixed-rate encoder sees."""
+        assert self.window
+        front_end = self.signal.front_end
+        if not front_end:
+            return self.scaling(self.window)
+        spread = 1 if self.sparsity else np.mean([channel.deviation for channel in front_end.measurements])
+        return _scaling(front_end.measurements, front_end.matrix @ np.tile(self._moments[0], self.window), spread)
+
+    @cached_property
+    def power(self) -> float:
+        """The validation data's variance for each sample, in training deviations: what NMSE is taken against."""
+        if self.sparsity:
+            return float(np.square(self.validation[0] / self.signal.channels[0].deviation).mean())
+        power = measure.variance_sum(self.signal.channels, self.validation) / sum(x.size for x in self.validation)
+        return power if power > 1e-9 else 1.0
+
+    @cached_property
+    def validation_inputs(self) -> list[np.ndarray]:
+        rng = np.random.default_rng(0)
+        return [measure.encoder_input(self.signal, x, rng) for x in self.validation]
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        return np.concatenate([self.normalised(x) for x in self.train])
+
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        return np.array([len(x) for x in self.train])
+
+    def stretches(self, rng: np.random.Generator, count: int, rows: int, vary: bool = False) -> np.ndarray:
+        """(count, rows × channels), normalised, from anywhere within a segment. `vary` adds random gain and offset."""
+        if self.sparsity:
+            return sparse.draw(rng, count, rows, self.sparsity).astype(np.float32)
+        starts = np.maximum(self._lengths - rows + 1, 0)
+        picks = rng.integers(starts.sum(), size=count)
+        picks += (np.cumsum(self._lengths) - self._lengths - np.cumsum(starts) + starts)[
+            np.cumsum(starts).searchsorted(picks, "right")
+        ]
+        channels = len(self.signal.channels)
+        x = sliding_window_view(self._rows, (rows, channels))[picks, 0]
+        if vary:
+            # The less data there is, the more it must be varied to stand for what the sensor will meet.
+            strength = np.clip(0.1 * (2e6 / self._rows.size) ** 0.3, 0.1, 0.4)
+            gain, offset = rng.normal(0, strength, (2, count, 1, channels)).astype(np.float32)
+            x = x * np.exp(gain) + 2 * offset
+        return x.reshape(count, -1)
+
+    def seen_by_sensor(self, rng: np.random.Generator, x: np.ndarray) -> np.ndarray:
+        """Normalised windows of x to normalised encoder inputs."""
+        front_end = self.signal.front_end
+        if not front_end:
+            return x
+        mean, spread = (np.tile(moment, x.shape[1] // len(moment)) for moment in self._moments)
+        offset, scale = np.array([(channel.offset, channel.scale) for channel in front_end.measurements]).T
+        codes = (sparse.measure(rng, front_end, x * spread + mean) - offset) / scale
+        return self.input_scaling.undo(codes).astype(np.float32)
+
+    def error_db(self, decoded: Sequence[np.ndarray]) -> float:
+        """NMSE of the validation segments, each given as codes that may run on past its end."""
+        channels, error = self.signal.channels, 0.0
+        deviation = np.array([channel.deviation for channel in channels])
+        for x, codes in zip(self.validation, decoded, strict=True):
+            error += np.square(
+                (x - units.from_codes(channels, codes.reshape(-1, len(channels))[: len(x)])) / deviation
+            ).sum()
+        return measure.decibels(error, self.power * sum(x.size for x in self.validation))
+
+
+def _scaling(channels: Sequence[Channel], mean: np.ndarray, spread: np.ndarray | float) -> Scaling:
+    offset, scale = np.array([(channel.offset, channel.scale) for channel in channels]).T
+    return Scaling(spread / scale, (mean - offset) / scale)

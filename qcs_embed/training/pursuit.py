@@ -1,0 +1,86 @@
+"""The default recipe for a sparse source: the sensor finds x, and sends its few non-zeros.
+
+Most of y's bits go to describe an M-dimensional space of which the source fills only K dimensions at a time. The
+search needs no training; the quantizer of the amplitudes is learned by Lloyd's algorithm.
+"""
+
+from dataclasses import replace
+from itertools import combinations, islice
+
+import numpy as np
+
+from qcs_embed import limits
+from qcs_embed.arithmetic import saturate
+from qcs_embed.model import Codec, Network, Pursuit, TableQuantizer
+from qcs_embed.reference.frames import latents_of
+from qcs_embed.reference.pursuit import scatter
+from qcs_embed.training import finishing
+from qcs_embed.training.lowering import Dense, lower
+from qcs_embed.training.problem import Problem
+
+FEWEST_AMPLITUDE_BITS = 3
+MOST_ROUNDS = 64
+
+
+def atoms_for(problem: Problem) -> int:
+    """How many non-zeros the bits pay for, or 0 where a dense network will do better."""
+    assert problem.sparsity and problem.bits and problem.window
+    atoms = min(problem.sparsity, problem.bits // ((problem.window - 1).bit_length() + FEWEST_AMPLITUDE_BITS))
+    return atoms if problem.sparsity <= limits.MAX_ATOMS and 2 * problem.sparsity < len(problem.signal.inputs) else 0
+
+
+def train(problem: Problem) -> finishing.Trained:
+    front_end, atoms, rng = problem.signal.front_end, atoms_for(problem), np.random.default_rng(problem.options.seed)
+    assert front_end and problem.bits
+    (measurements, length), inputs = front_end.matrix.shape, problem.input_scaling
+    outputs, longest = problem.scaling(length), np.linalg.norm(front_end.matrix, axis=0).max()
+    x = problem.stretches(rng, 8000 // atoms, length)
+    y = problem.seen_by_sensor(rng, x)
+    correlate = Dense(front_end.matrix.T / longest**2, np.zeros(length), 0, measurements, outputs)
+    guard = replace(finishing.open_guard(measurements), projection=finishing.projection(problem, x, slice(0, length)))
+    search = _search(front_end.matrix / longest, atoms, front_end.noise * inputs.scale[0])
+    networks = Network(measurements, lower([correlate], y, inputs)), Network(length, ())
+    codec = Codec(1, 1, measurements, length, *networks, guard, pursuit=search)
+
+    amplitudes = latents_of(codec, saturate(np.round(inputs.apply(y))))[:, :atoms]
+    thresholds, codebook = _lloyd(amplitudes, 2 ** min(problem.bits // atoms - (length - 1).bit_length(), 10))
+    places = np.arange(length, dtype=np.int16)
+    sizes = TableQuantizer(atoms, saturate(np.ceil(thresholds)), saturate(np.round(codebook)))
+    codec = replace(codec, quantizers=(sizes, TableQuantizer(atoms, places[1:], places)))
+
+    # The search is in integers from the start, so only the quantizer's tables have a float form.
+    found = latents_of(codec, problem.validation_inputs[0]).astype(int)
+    found[:, :atoms] = np.round(codebook[thresholds.searchsorted(found[:, :atoms])])
+    nmse = problem.error_db([scatter(found, length)]), finishing.integer_nmse_db(problem, codec)
+    return finishing.Trained(finishing.with_guard(problem, codec, tolerance=3), *nmse)
+
+
+def _search(matrix: np.ndarray, atoms: int, noise: float) -> Pursuit:
+    gram = matrix.T @ matrix
+    norms = np.sqrt(gram.diagonal()) + 1e-12
+    likeness = np.abs(gram) / np.outer(norms, norms) + np.eye(len(gram))
+    neighbours = np.argsort(-likeness, stable=True)[:, : 3 if atoms <= 2 else 5]
+    # Later rounds drop two atoms, then three: a cluster of close spikes has to be searched as a whole.
+    kept = (slots for dropped in (2, 3) if atoms > dropped for slots in combinations(range(atoms), atoms - dropped))
+    schedule = [0, *(sum(1 << slot for slot in slots) for slots in islice(kept, MOST_ROUNDS))]
+    tolerance = min(int(1.6 * len(matrix) * (noise**2 + 1)), 2**31 - 1)
+    return Pursuit(
+        atoms, saturate(np.round(16384 * gram)), neighbours.astype(np.int16), np.array(schedule, np.int32), tolerance
+    )
+
+
+def _lloyd(amplitudes: np.ndarray, levels: int) -> tuple[np.ndarray, np.ndarray]:
+    """On a smoothed density, since there are too few samples for a fine quantizer, and none in the far tails."""
+    sizes = np.abs(amplitudes.ravel()).astype(float)
+    spread = np.sqrt(np.square(sizes).mean()) + 1
+    grid = np.linspace(-6 * spread, 6 * spread, 16384)
+    centres = np.quantile(np.append(sizes, -sizes), np.linspace(0.002, 0.998, 250))
+    density = np.exp(-0.5 * np.square((grid[:, None] - centres) / (0.2 * spread))).mean(1)
+    density += 0.02 * np.exp(-0.5 * np.square(grid / (1.2 * spread)))
+    # At high resolution the best density of levels is the cube root of the source's, which is a good start.
+    start = np.cumsum(np.cbrt(density))
+    codebook = np.interp((np.arange(levels) + 0.5) / levels, start / start[-1], grid)
+    for _ in range(100):
+        cells = ((codebook[1:] + codebook[:-1]) / 2).searchsorted(grid)
+        codebook = np.bincount(cells, density * grid, levels) / np.bincount(cells, density, levels)
+    return (codebook[1:] + codebook[:-1]) / 2, codebook

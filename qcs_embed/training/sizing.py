@@ -1,0 +1,71 @@
+"""Finds the richest shape that fits the encoder's budget: by estimate, then by building it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import astuple
+from typing import TypeVar
+
+import numpy as np
+
+from qcs_embed.budgeting import cost_on_m4, overruns
+from qcs_embed.errors import InputError
+from qcs_embed.model import Codec
+from qcs_embed.modelfile import new_model
+from qcs_embed.options import Budget
+from qcs_embed.training.problem import Problem
+
+DEFAULT_BUDGET = Budget(cycles=600, flash=48_000, ram=4000)
+MARGIN = 0.98  # trained weights take other branches than untrained ones
+Shape = TypeVar("Shape")
+Estimate = Callable[[Shape], tuple[float, float, float]]  # cycles a sample, flash, RAM
+
+
+def allowance(problem: Problem) -> np.ndarray:
+    """The user's limits, and the defaults where there are none. Very long packets and many channels need more."""
+    more = max(1, len(problem.signal.channels) / 16)
+    assert DEFAULT_BUDGET.cycles and DEFAULT_BUDGET.flash and DEFAULT_BUDGET.ram
+    default = (
+        DEFAULT_BUDGET.cycles * more,
+        DEFAULT_BUDGET.flash * more,
+        DEFAULT_BUDGET.ram + max(0, problem.options.packet - 1024),
+    )
+    return MARGIN * np.array(
+        [given or usual for given, usual in zip(astuple(problem.options.budget), default, strict=True)]
+    )
+
+
+def contenders(
+    problem: Problem, ladders: Iterable[Sequence[Shape]], estimate: Estimate, most: int
+) -> list[Sequence[Shape]]:
+    """The first ladders with a shape that should fit, each cut to start there. Failing that, the nearest miss."""
+    fitting, misses = [], []
+    for ladder in ladders:
+        excess = [(estimate(shape) / allowance(problem)).max() for shape in ladder]
+        if excess[-1] > 1:
+            misses.append((excess[-1], ladder[-1:]))
+        else:
+            fitting.append(ladder[next(n for n, ratio in enumerate(excess) if ratio <= 1) :])
+        if len(fitting) == most:
+            break
+    return fitting or [min(misses, key=lambda miss: miss[0])[1]]
+
+
+def richest(
+    problem: Problem, shapes: Sequence[Shape], estimate: Estimate, untrained: Callable[[Shape], Codec]
+) -> Shape:
+    """`shapes` run from rich to poor. If even the last breaks a limit that the user set, that is an error."""
+    correction, allowed = np.ones(3), allowance(problem)
+    while True:
+        fits = (n for n, shape in enumerate(shapes) if (correction * estimate(shape) <= allowed).all())
+        shapes = shapes[next(fits, -1) :]
+        model = new_model(untrained(shapes[0]), problem.signal, problem.options.packet)
+        cost = cost_on_m4(model, problem.validation_inputs[0])
+        measured = np.array([cost.cycles / model.codec.frame_out, cost.flash, cost.ram])
+        if (measured <= allowed).all():
+            return shapes[0]
+        if len(shapes) == 1:
+            if broken := overruns(model, cost, problem.options.budget):
+                raise InputError(
+                    f"Even the smallest encoder needs {' and '.join(broken)}.\nRaise the limit, or ask for fewer bits."
+                )
+            return shapes[0]
+        correction, shapes = measured / estimate(shapes[0]), shapes[1:]

@@ -1,0 +1,205 @@
+"""The default recipe at variable rate: a filter bank, a learned entropy model, and a small network to decode."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import nn
+
+from qcs_embed import measure
+from qcs_embed.model import Codec, Network
+from qcs_embed.modelfile import new_model
+from qcs_embed.options import DEFAULT_NMSE
+from qcs_embed.packet import HEADER_BYTES
+from qcs_embed.training import finishing, sizing, stream_shapes
+from qcs_embed.training.loop import array, descend, tensor
+from qcs_embed.training.lowering import Scaling, lower
+from qcs_embed.training.networks import Refined, optimizer_for
+from qcs_embed.training.prior import Prior
+from qcs_embed.training.problem import Problem
+from qcs_embed.training.stream_shapes import ROUNDING, Shape
+
+STEPS, PILOT_SHARE, PILOTS, RATE = 20_000, 0.05, 3, 1e-2
+BATCH_LATENTS, LONGEST_RUN = 14_000, 32
+HARD_FROM = 0.85  # the share of the steps after which EncNet is frozen, and the rest train on real indices
+GUARD_TOLERANCE = 2.4
+
+
+class Stream(nn.Module):
+    def __init__(self, shape: Shape, error: float) -> None:
+        super().__init__()
+        start, span = shape.start, shape.span
+        self.shape, (latents, frame) = shape, start.axes.shape
+        # The KLT covers the middle of the span. Training grows the overlap on both sides.
+        filters, lead = np.zeros((latents, span * frame)), (span - 1) * start.hop // 2 * (frame // start.hop)
+        filters[:, lead : lead + frame] = start.axes
+        inverse = np.hstack([part.T for part in np.split(filters, span, 1)[::-1]])
+        self.encoder = Refined(filters, ())
+        input_gain = np.tile(1 / (start.step * np.maximum(start.spread, 0.5)), span)
+        self.decoder = Refined(inverse, shape.decoder, input_gain, 4 * error**0.5)
+        self.prior = Prior(start.spread, shape.past, shape.trunk, shape.group)
+        self.log_step = nn.Parameter(torch.zeros(latents))
+
+    @property
+    def step(self) -> torch.Tensor:
+        return self.log_step.exp() * self.shape.start.step
+
+    def analyse(self, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """(runs, samples) to latents in steps, and their indices, each (runs, frames, latents)."""
+        frame = self.shape.start.axes.shape[1]
+        z = self.encoder(x.unfold(1, self.shape.span * frame, frame)) / self.step
+        return z, z.detach().sign() * (z.detach().abs() + ROUNDING).floor()
+
+    def histories(self, indices: torch.Tensor) -> torch.Tensor:
+        return (indices * self.step).unfold(1, self.shape.span, 1).transpose(2, 3).flatten(2)
+
+    def forward(self, x: torch.Tensor, hard: bool) -> tuple[torch.Tensor, torch.Tensor]:
+        """Bits and squared error, for each sample. Each run is one packet, so its context starts cold."""
+        z, indices = self.analyse(x)
+        coded = indices if hard else z + torch.rand_like(z) - 0.5
+        if not hard:
+            indices = z + (indices - z).detach()
+        decoded = self.decoder(self.histories(indices))
+        wanted = x.view(len(x), -1, decoded.shape[2])[:, self.shape.span - 1 : z.shape[1]]
+        bits = self.prior(indices, self.log_step.exp(), coded).sum(2).mean() / decoded.shape[2]
+        return bits, nn.functional.mse_loss(decoded, wanted)
+
+
+class Training:
+    """Minimises bits + weight × error, and steers the weight so that validation lands on the wanted error."""
+
+    def __init__(self, problem: Problem, shape: Shape, error: float) -> None:
+        self.problem, self.error, self.rng = problem, error, np.random.default_rng(problem.options.seed)
+        self.network = Stream(shape, error).to(problem.options.device)
+        start, lengths = shape.start, [len(x) for x in problem.train]
+        in_packet = 8 * (problem.options.packet - HEADER_BYTES) / start.bits
+        frames = max(
+            shape.span, round(min(max(in_packet, 2 * shape.span), LONGEST_RUN, np.median(lengths) // start.hop // 2))
+        )
+        self.rows = min(frames + shape.span - 1, max(lengths) // start.hop) * start.hop
+        self.runs = max(4, BATCH_LATENTS // (frames * max(8, len(start.axes))))
+        self.weight, self.aim = min(0.7, 0.3 * start.bits / start.axes.shape[1] + 0.02), error
+        joined = problem.normalised(np.concatenate(problem.validation))
+        rows = max(self.rows, min(len(joined), round(min(in_packet, 256)) * start.hop) // start.hop * start.hop)
+        runs = np.pad(joined, [(0, max(0, rows - len(joined))), (0, 0)], "edge")
+        self.validation = tensor(runs[: len(runs) // rows * rows].reshape(-1, rows * joined.shape[1]), self.network)
+
+    def batch(self, runs: int, vary: bool = False) -> torch.Tensor:
+        return tensor(self.problem.stretches(self.rng, runs, self.rows, vary), self.network)
+
+    def _loss_at(self, done: float) -> torch.Tensor:
+        hard = done >= HARD_FROM
+        self.network.log_step.requires_grad_(not hard)
+        bits, error = self.network(self.batch(self.runs, vary=True), hard)
+        if not hard:
+            self.weight = min(max(self.weight * math.exp(0.01 * min(error.item() / self.aim - 1, 1)), 1e-3), 3)
+        return bits + self.weight * error / self.aim
+
+    @torch.no_grad()
+    def _checkpoint(self) -> tuple[float, float, dict[str, torch.Tensor]]:
+        bits, error = self.network(self.validation, hard=True)
+        return (
+            bits.item(),
+            max(error.item(), 1e-3 * self.error),
+            {name: value.clone() for name, value in self.network.state_dict().items()},
+        )
+
+    def run(self, steps: int, label: str) -> float:
+        """Keeps what validates best, be it the linear start. Returns its bits, carried over to the wanted error."""
+        checkpoints, interval = [self._checkpoint()], max(50, steps // 25)
+        for step in descend(
+            optimizer_for(self.network, RATE), self._loss_at, steps, label, self.problem.options.progress
+        ):
+            if (steps - step) % interval == 0:
+                checkpoints.append(self._checkpoint())
+                with torch.no_grad():  # Validation data may be easier or harder than training data.
+                    ratio = self.network(self.batch(4 * self.runs, vary=True), hard=True)[1].item() / checkpoints[-1][1]
+                self.aim = math.sqrt(self.aim * self.error * min(max(ratio, 0.25), 4))
+
+        def score(checkpoint: tuple[float, float, dict[str, torch.Tensor]]) -> float:
+            # Rate falls ever more slowly as the error grows, so a miss on either side must not look like a gain.
+            return checkpoint[0] * (checkpoint[1] / self.error) ** min(self.weight / max(checkpoints[-1][0], 1e-3), 1)
+
+        best = min(checkpoints, key=score)
+        self.network.load_state_dict(best[2])
+        return score(best)
+
+    @torch.no_grad()
+    def float_nmse_db(self) -> float:
+        network, decoded = self.network, []
+        hop, span = network.shape.start.hop, network.shape.span
+        for x in self.problem.validation:
+            padded = finishing.edge_padded(self.problem.normalised(x), hop, span)
+            indices = network.analyse(tensor(padded.reshape(1, -1), network))[1]
+            decoded.append(self.problem.scaling(hop).apply(array(network.decoder(network.histories(indices))[0])))
+        return self.problem.error_db(decoded)
+
+    @torch.no_grad()
+    def lower(self, x: torch.Tensor, narrow: Sequence[bool] = ()) -> Codec:
+        network, problem = self.network, self.problem
+        (latents, frame), hop, span = network.shape.start.axes.shape, network.shape.start.hop, network.shape.span
+        indices = network.analyse(x)[1]
+        shift = int(np.clip(np.log2(32767 / 16 / (indices.abs().max().item() + 1)), 2, 6))
+        codes = Scaling(2**shift / array(network.step), np.zeros(latents))
+        spans = array(x.unfold(1, span * frame, frame).flatten(0, 1))
+        encoder = Network(
+            span * frame, lower(network.encoder.layers(codes), spans, problem.scaling(span * hop), narrow[:1])
+        )
+        histories = array(network.histories(indices).flatten(0, 1))
+        decoder = Network(
+            span * latents, lower(network.decoder.layers(problem.scaling(hop)), histories, codes.tile(span), narrow[1:])
+        )
+        entropy = network.prior.lower(indices, network.log_step.exp(), shift, round(ROUNDING * 2**shift - 0.5))
+        return Codec(
+            hop, span, frame // hop, frame // hop, encoder, decoder, finishing.open_guard(frame // hop), entropy=entropy
+        )
+
+
+def train(problem: Problem) -> finishing.Trained:
+    options, rng = problem.options, np.random.default_rng(problem.options.seed)
+    target_db = options.nmse or DEFAULT_NMSE
+    error, estimate = 10 ** (target_db / 10) * problem.power, partial(stream_shapes.estimate, problem)
+    # No more steps than the data can bear.
+    steps = options.effort * min(STEPS, 1500 + 0.03 * sum(x.size for x in problem.train))
+
+    starts = (stream_shapes.linear_codec(problem, rng, hop, error) for hop in stream_shapes.hops(problem))
+    ladders = sizing.contenders(problem, map(stream_shapes.ladder, starts), estimate, PILOTS)
+    if len(ladders) > 1:
+        pilot_steps = max(1, round(max(PILOT_SHARE * steps, 400 * options.effort)))
+        ladders.sort(key=lambda ladder: Training(problem, ladder[0], error).run(pilot_steps, "trying a shape"))
+
+    def untrained(shape: Shape) -> Codec:
+        training = Training(problem, shape, error)
+        return training.lower(training.batch(16))
+
+    training = Training(problem, sizing.richest(problem, ladders[0], estimate, untrained), error)
+    training.run(max(1, round(steps)), "training")
+    return _land(training, target_db)
+
+
+def _land(training: Training, target_db: float) -> finishing.Trained:
+    """Scales the step until real packets, residuals and all, give the wanted NMSE on the validation data."""
+    problem, x = training.problem, training.batch(8 * training.runs, vary=True)
+    rms = min(training.error, 10 ** (target_db / 10)) ** 0.5 * problem.scaling(1).scale
+    tried: list[tuple[float, float, finishing.Trained]] = []
+    for _ in range(8):
+        for _ in range(0 if tried else 8):  # The float model gets close at little cost.
+            _scale_step(training, target_db - training.float_nmse_db(), 0.2)
+        trained = finishing.with_int8(problem, partial(training.lower, x), training.float_nmse_db())
+        trained = replace(trained, codec=finishing.with_guard(problem, trained.codec, GUARD_TOLERANCE, rms))
+        trip = measure.round_trip(new_model(trained.codec, problem.signal, problem.options.packet), problem.validation)
+        miss = target_db - trip.nmse_db
+        if tried and tried[-1][0] > 0 and miss > 0 and trip.bits_per_sample >= tried[-1][1]:
+            break  # Better than asked, and a coarser step only adds residuals.
+        tried.append((miss, trip.bits_per_sample, trained))
+        if abs(miss) < 0.15:
+            break
+        _scale_step(training, miss, 0.5)
+    return min(tried, key=lambda attempt: abs(attempt[0]))[2]
+
+
+def _scale_step(training: Training, decibels: float, most: float) -> None:
+    training.network.log_step.data += min(max(decibels * math.log(10) / 16, -most), most)
