@@ -52,7 +52,7 @@ static void qcs_put_residual(qcs_sensor *sensor)
     if (total > 131071)
         total = 131071;
     unsigned width = 0;
-    while (width < 15 && total * (uint32_t)qcs_rom16(qcs_sharpness + 16 * width + 8) > UINT32_C(1700) * QCS_FRAME)
+    while (width < 15 && total * (uint16_t)qcs_rom16(qcs_sharpness + 16 * width + 8) > UINT32_C(1700) * QCS_FRAME)
         width++;
     qcs_put_bits(&sensor->sender.body, width, 4);
     const qcs_mixture mixture = qcs_residual_mixture(width);
