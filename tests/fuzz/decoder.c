@@ -1,0 +1,100 @@
+/* Feeds a decoder the packets on standard input, each after its length in a byte: damaged, lost and out of order.
+ * A twin decodes the same bytes in batches with the portable kernel, and must agree. */
+#include "codec_decoder.h"
+#include "fuzz.h"
+
+#define LONGEST (QCS_PACKET_MAX + 2)
+#define BATCH 4
+#define ROW_BYTES (CODEC_OUTPUT_CHANNELS * sizeof(int16_t))
+
+static uint8_t corpus[4096][256];
+static size_t lengths[4096], corpus_size;
+
+/* Random bytes, as a part that continues the one before. Chance alone would not find a long run of these. */
+static size_t forge_part(uint8_t *packet, size_t part, int is_last)
+{
+    const size_t length = 4 + below(below(8) ? 40 : 3000);
+    for (size_t n = 3; n < length; n++)
+        packet[n] = (uint8_t)below(256);
+    packet[1] |= 0x20;
+    packet[length - 1] = (uint8_t)((part ? (part - 1) % 63 + 1 : 0) | (is_last ? 0x80 | below(2) << 6 : 0));
+    return length;
+}
+
+/* `packet` holds the one before. */
+static size_t next_packet(uint8_t *packet)
+{
+    static const uint8_t special[] = {0x00, 0x80, 0xC0, 0xFF};
+    static size_t place, part, parts;
+    if (part++ < parts)
+        return forge_part(packet, part - 1, part == parts);
+    part = 0;
+    parts = below(1000) ? 0 : below(80);
+    place = (below(10) ? place + 1 : below(2) ? place + corpus_size - below(3) : below(corpus_size)) % corpus_size;
+    size_t length = lengths[place];
+    memcpy(packet, corpus[place], length);
+    for (size_t edits = below(4); edits; edits--)
+        length = mutate(packet, length, LONGEST, special);
+    if (below(100)) {
+        packet[0] = CODEC_TAG >> 2;
+        packet[1] = (uint8_t)((CODEC_TAG & 3) << 6 | (packet[1] & 0x3F));
+    }
+    return length;
+}
+
+static void check(qcs_result result, const uint8_t *marks)
+{
+    assert(result.status == QCS_OK || result.status == QCS_ERR_MODEL || result.status == QCS_ERR_PACKET);
+    assert(result.status == QCS_OK || (!result.rows && !result.events));
+    assert(result.rows <= CODEC_MAX_ROWS && result.events < 2 * QCS_PART_LOST);
+    assert(!result.lost_rows || result.events & QCS_GAP);
+    assert(!result.rows || !(result.events & QCS_DUPLICATE));
+    for (size_t row = 0; row < result.rows; row++)
+        assert(marks[row] <= QCS_UNSURE);
+}
+
+int main(int count, char **arguments)
+{
+    static const char *const events[] = {"start", "end", "gap", "jump", "reboot", "duplicate", "part_lost"};
+    static codec_decoder stream, twin;
+    static codec_scratch scratch, twin_scratch;
+    static int16_t samples[CODEC_MAX_ROWS * CODEC_OUTPUT_CHANNELS], twin_samples[BATCH * sizeof samples / 2];
+    static uint8_t marks[CODEC_MAX_ROWS], twin_marks[BATCH * CODEC_MAX_ROWS], packet[LONGEST];
+    unsigned long inputs = 0, statuses[4] = {0}, seen[7] = {0};
+
+    for (int length; corpus_size < 4096 && (length = getchar()) != EOF; corpus_size++)
+        lengths[corpus_size] = fread(corpus[corpus_size], 1, (size_t)length, stdin);
+    codec_decoder_init(&stream);
+    codec_decoder_init(&twin);
+    codec_scratch_init(&scratch);
+    codec_scratch_init(&twin_scratch);
+    twin_scratch.kernel = 0;
+
+    for (const unsigned long wanted = start(count, arguments); inputs < wanted; inputs += BATCH) {
+        codec_job jobs[BATCH];
+        for (codec_job *job = jobs; job < jobs + BATCH; job++) {
+            job->stream = &twin;
+            job->length = next_packet(packet);
+            job->packet = exact_copy(packet, job->length);
+        }
+        assert(codec_decode_batch(&twin_scratch, jobs, BATCH, twin_samples, twin_marks, sizeof twin_marks) == BATCH);
+        size_t row = 0;
+        for (codec_job *job = jobs; job < jobs + BATCH; row += job++->result.rows) {
+            const qcs_result result =
+                codec_decode(&stream, &scratch, job->packet, job->length, samples, marks, CODEC_MAX_ROWS);
+            check(result, marks);
+            assert(!memcmp(&result, &job->result, sizeof result));
+            assert(!memcmp(samples, twin_samples + row * CODEC_OUTPUT_CHANNELS, result.rows * ROW_BYTES));
+            assert(!memcmp(marks, twin_marks + row, result.rows));
+            free((void *)job->packet);
+            statuses[-result.status]++;
+            for (int bit = 0; bit < 7; bit++)
+                seen[bit] += result.events >> bit & 1;
+        }
+    }
+    printf("inputs %lu accepted %lu foreign %lu malformed %lu", inputs, statuses[QCS_OK], statuses[-QCS_ERR_MODEL],
+           statuses[-QCS_ERR_PACKET]);
+    for (int bit = 0; bit < 7; bit++)
+        printf(" %s %lu", events[bit], seen[bit]);
+    return 0;
+}
