@@ -115,7 +115,7 @@ def evaluate(
 ) -> Evaluation:
     """Scores every sample of the recording, or of fresh draws if the model is for the sparse source."""
     signal, packet = model.signal, model.packet if packet is None else packet
-    source = _drawn(signal) if recording is None else _fitted(recording, signal)
+    source = _drawn(signal) if recording is None else fitted(recording, signal)
     trip = measure.round_trip(model, source.segments, packet, max_delay)
     power, samples = trip.power, sum(x.size for x in trip.originals)
     errors = _Errors(trip)
@@ -140,7 +140,7 @@ def _drawn(signal: Signal) -> Recording:
     return Recording.from_arrays(x.ravel())
 
 
-def _fitted(recording: Recording, signal: Signal) -> Recording:
+def fitted(recording: Recording, signal: Signal) -> Recording:
     """Behind a front end, a row may also hold a whole vector x."""
     if len(recording.names) == len(signal.outputs) != len(signal.channels):
         rate = recording.sample_rate and recording.sample_rate * signal.rows_per_output

@@ -60,10 +60,12 @@ class _Source(NamedTuple):
     matrices: dict[Path, bytes]
 
 
-def grid(base: TrainOptions, option: str, values: Sequence[float], cycles: Sequence[float]) -> dict[str, TrainOptions]:
+def grid(
+    base: TrainOptions, option: str, values: Sequence[float], cycles: Sequence[float | None] = ()
+) -> dict[str, TrainOptions]:
     """Each of `values` for `option` (nmse, rate or bytes), with each budget of cycles, by name."""
-    points = {}
-    for value, limit in product(values, cycles or [base.budget.cycles]):
+    points, limits = {}, [*cycles] or [base.budget.cycles]
+    for value, limit in product(values, limits):
         name = f"{option}{value:.10g}" + ("" if limit is None else f"_cycles{limit:.10g}")
         points[name] = replace(base, budget=replace(base.budget, cycles=limit), **{option: value})  # type: ignore[arg-type]
     return points

@@ -35,7 +35,7 @@ def plot(result: Sweep) -> Figure:
     rates = result.points[0].bits_per_sample / 1.25, result.points[-1].bits_per_sample * 1.4
     axes.set(title="Beside each point: Cortex-M4 cycles a sample", ylabel="NMSE, dB", ymargin=0.12)
     rate_axis(axes, *rates)
-    axes.legend(loc="best")
+    axes.legend(loc="best", edgecolor=GREY)
     return figure
 
 

@@ -36,7 +36,7 @@ def local(work: Work, shared: Any, jobs: int) -> Iterator[Submit]:
 
     threads = ThreadPoolExecutor(jobs)
     try:
-        yield partial(threads.submit, run)
+        yield lambda item: threads.submit(run, item)
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         held.close()

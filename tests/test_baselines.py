@@ -61,7 +61,7 @@ def test_halves_are_bounded_spread_and_share_no_row(lengths):
     fit, test = map(np.concatenate, baselines.halves(signal(), np.split(rows, np.cumsum(lengths)[:-1])))
     assert len(np.intersect1d(fit, test)) == 0
     for half in fit, test:
-        assert len(half) == pytest.approx(excerpts.PLAIN[0], rel=0.1)
+        assert len(half) == pytest.approx(excerpts.SAMPLES, rel=0.1)
         assert np.histogram(half, 4, (0, len(rows)))[0].min() > len(half) / 8
 
 

@@ -29,7 +29,7 @@ def _curves(
     if not fit or not test:
         return {}
     if signal.front_end and signal.front_end.sparsity:
-        power = float(np.square(np.concatenate(whole_test) / signal.channels[0].deviation).mean())
-    else:
+        power = float(np.square(np.concatenate(test) / signal.channels[0].deviation).mean())
+    else:  # An excerpt lacks the slow drift that is part of the whole recording's variance.
         power = measure.variance_sum(signal.channels, whole_test) / sum(x.size for x in whole_test)
     return (compressive if signal.front_end else transforms).curves(signal, fit, test, power)

@@ -21,7 +21,7 @@ LOADINGS = np.geomspace(0.5, 16, 31).tolist()  # where the quantizer saturates, 
 WIDENINGS = (1, 1.1, 1.2)  # of the loading that suits y best: a wider one makes up for the solver's shrinkage
 PENALTIES = (0.5, 1, 1.5)  # in deviations of the noise, the quantizer's included
 ATOMS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
-TUNING_SAMPLES = 1 << 14
+TUNING_SAMPLES, TUNING_WORK = 1 << 14, 1 << 20  # the work is samples times measurements
 
 
 class Tuner:
@@ -31,7 +31,7 @@ class Tuner:
         self.front_end = front_end
         self.origin, self.basis = _sparsest(x, channels)
         self.matrix = front_end.matrix @ self.basis
-        self.x = x[:: max(1, x.size // TUNING_SAMPLES)]
+        self.x = x[:: max(1, x.size // min(TUNING_SAMPLES, TUNING_WORK // len(self.matrix)))]
         self.y = sparse.measure(np.random.default_rng(1), front_end, self.x)
         self.centre, self.spread = self.y.mean(0), max(self.y.std(0).mean(), 1e-30)
 

@@ -7,21 +7,21 @@ import numpy as np
 from qcs_embed.measure import whole_outputs
 from qcs_embed.model import Signal
 
-# Samples, and the pieces that they come in: few enough that a real stream's start and end cost about 1%.
-PLAIN = 1 << 19, 16
-BEHIND_FRONT_END = 1 << 15, 4  # each sample costs hundreds of a solver's rounds
+SAMPLES = 1 << 19
+SOLVER_WORK = 1 << 22  # samples times measurements, behind a front end
+PIECES = 16  # few enough that a real stream's start and end add about 1% to its rate
 LONGEST_WINDOW, MOST_HALVED = 1024, 64
 
 
 def excerpt(signal: Signal, segments: Sequence[np.ndarray], times: int = 1) -> list[np.ndarray]:
     """About `times` as much as one fit or one score can take. Segments that fit are left whole."""
     segments = [whole_outputs(signal, x) for x in segments if len(x) >= signal.rows_per_output]
-    samples, count = BEHIND_FRONT_END if signal.front_end else PLAIN
+    samples = SOLVER_WORK // max(16, len(signal.front_end.matrix)) if signal.front_end else SAMPLES
     rows = samples // len(signal.channels)
     if (total := sum(map(len, segments))) <= times * rows:
         return segments
     window = signal.rows_per_output if signal.front_end else LONGEST_WINDOW
-    length = times * window * max(1, rows // count // window)
+    length = times * window * max(1, rows // PIECES // window)
     pieces, seen, taken = [], 0, 0
     for piece in (x[start : start + length] for x in segments for start in range(0, len(x), length)):
         seen += len(piece)

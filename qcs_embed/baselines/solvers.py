@@ -21,14 +21,14 @@ def basis_pursuit(matrix: np.ndarray, y: np.ndarray, penalty: float, rounds: int
 def matching_pursuit(matrix: np.ndarray, y: np.ndarray, atoms: int) -> np.ndarray:
     """Orthogonal matching pursuit, with `atoms` columns."""
     norms = np.maximum(np.linalg.norm(matrix, axis=0), 1e-30)
-    unit = matrix / norms
-    gram, correlation = unit.T @ unit, y @ unit
-    support, x = np.zeros((len(y), 0), int), np.zeros_like(correlation)
+    columns, support, residual = (matrix / norms).T, np.zeros((len(y), 0), int), y
     for count in range(1, atoms + 1):
-        score = np.abs(correlation - x @ gram)
+        score = np.abs(residual @ columns.T)
         np.put_along_axis(score, support, -1, 1)
         support = np.column_stack([support, score.argmax(1)])
-        system = gram[support[:, :, None], support[:, None, :]] + 1e-9 * np.eye(count)
-        amplitudes = np.linalg.solve(system, np.take_along_axis(correlation, support, 1)[..., None])
-        np.put_along_axis(x, support, amplitudes[..., 0], 1)
+        chosen = columns[support]
+        amplitudes = np.linalg.solve(chosen @ chosen.mT + 1e-9 * np.eye(count), chosen @ y[..., None])
+        residual = y - (chosen.mT @ amplitudes)[..., 0]
+    x = np.zeros((len(y), len(columns)))
+    np.put_along_axis(x, support, amplitudes[..., 0], 1)
     return x / norms

@@ -1,6 +1,7 @@
 """sweep."""
 
 import argparse
+import logging
 from pathlib import Path
 
 from qcs_embed.cli import shared
@@ -40,6 +41,7 @@ def _sweep(arguments: argparse.Namespace) -> None:
 
     from qcs_embed import sweep, sweep_report
 
+    logging.getLogger("distributed.client").disabled = True  # It logs a traceback for what we say in one line.
     points = sweep.grid(base, option, values, arguments.max_cycles or [])
     recording = shared.read_recording(arguments.sources, arguments) if arguments.sources else None
     result = sweep.sweep(recording, points, arguments.out, arguments.jobs, arguments.cluster, shared.say)

@@ -37,7 +37,7 @@ class Facts:
     def measured_on(self) -> str | None:
         if self.evaluation:
             return "fresh draws" if self.evaluation.drawn else "the test recording"
-        return self.model.figures and "training's validation data"
+        return "training's validation data" if self.model.figures else None
 
     @property
     def packet(self) -> int:

@@ -102,7 +102,8 @@ def rate_against_error(comparison: Comparison) -> Figure:
     bits, nmse = comparison.bits_per_sample, comparison.nmse_db
     axes.axhline(nmse, color=BLUE, linewidth=0.6, linestyle=":")
     axes.plot(bits, nmse, "o", color=BLUE, markersize=7, zorder=3)
-    axes.annotate("this model", (bits, nmse), (-6, 4), textcoords="offset points", ha="right", color=BLUE)
+    label = axes.annotate("this model", (bits, nmse), (-7, 0), textcoords="offset points", color=BLUE)
+    label.set(ha="right", va="center", bbox={"color": "white", "alpha": 0.85, "pad": 1})
     for match, colour in zip(comparison.matches, cycle(OTHERS)):
         axes.plot(*zip(*comparison.curves[match.name], strict=True), ".-", color=colour, ms=3, label=plain(match.name))
     rates = [bits, *(match.bits_per_sample or bits for match in comparison.matches)]

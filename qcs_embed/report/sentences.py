@@ -50,7 +50,7 @@ def headline(facts: Facts) -> str:
 
 def verdict(facts: Facts) -> str | None:
     if not (comparison := facts.comparison):
-        return facts.evaluation and "The recording is too short or too even to compare with the simple codecs."
+        return "The recording is too short or too even to compare with the simple codecs." if facts.evaluation else None
     best, ratio = comparison.matches[0], comparison.ratio
     name = plain(best.name)
     if ratio is None:
