@@ -7,6 +7,7 @@ import numpy as np
 
 from qcs_embed import generator, harness, stimuli
 from qcs_embed.emulated import Cost, EmulatedEncoder
+from qcs_embed.errors import InputError
 from qcs_embed.model import Model
 from qcs_embed.options import Budget
 from qcs_embed.toolchain import TARGETS
@@ -35,3 +36,8 @@ def overruns(model: Model, cost: Cost, budget: Budget) -> list[str]:
     return [
         f"{used:,.0f} {what} ({option} {limit:,.10g})" for used, limit, what, option in uses if limit and used > limit
     ]
+
+
+def check(model: Model, budget: Budget, rows: np.ndarray | None = None) -> None:
+    if budget != Budget() and (broken := overruns(model, cost_on_m4(model, rows), budget)):
+        raise InputError(f"The encoder needs {' and '.join(broken)}.\nRaise the limit, or train with a lower one.")

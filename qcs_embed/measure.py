@@ -1,6 +1,6 @@
 """A recording through real packets and back, and how well that went."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,20 +9,24 @@ from qcs_embed import native, sparse, units
 from qcs_embed.errors import InputError
 from qcs_embed.model import Channel, Model, Signal
 from qcs_embed.recording import Recording, match
-
-BLOCK_SAMPLES = 1 << 20
-
-
-def blocks(rows: np.ndarray) -> Iterator[slice]:
-    """Stretches small enough to convert to float."""
-    size = BLOCK_SAMPLES // rows.shape[1]
-    return (slice(start, start + size) for start in range(0, len(rows), size))
+from qcs_embed.recording.blocks import blocks
 
 
 def fitted(recording: Recording, signal: Signal) -> Recording:
     """A recording of x, with its columns in the model's order."""
     names = [channel.name for channel in signal.channels] if signal.named else None
-    return match(recording, names, len(signal.channels), signal.sample_rate)
+    recording = match(recording, names, len(signal.channels), signal.sample_rate)
+    for channel, unit in zip(signal.channels, recording.units, strict=True):
+        if unit and channel.unit and unit != channel.unit:
+            raise InputError(
+                f"{channel.name!r} is in {unit!r}, but the model takes {channel.unit!r}. Convert it first."
+            )
+    return recording
+
+
+def fitted_input(recording: Recording, signal: Signal) -> Recording:
+    """The same for what goes into the encoder, which behind a front end is rows of y."""
+    return match(recording, None, len(signal.inputs), None) if signal.front_end else fitted(recording, signal)
 
 
 def whole_outputs(signal: Signal, x: np.ndarray) -> np.ndarray:

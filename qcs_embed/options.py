@@ -31,6 +31,9 @@ class Budget:
         _within("--max-ram", self.ram, 1, 2**31)
 
 
+DEFAULT_BUDGET = Budget(cycles=600, flash=48_000, ram=4000)  # for a recording
+
+
 @dataclass(frozen=True)
 class TrainOptions:
     """Each field is the command-line option of the same name."""

@@ -1,5 +1,6 @@
 """From a recording, or the sparse source, to an integer model with its validation figures."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from qcs_embed import baselines, budgeting, measure
@@ -18,14 +19,17 @@ def train(recording: Recording | None, options: TrainOptions) -> Model:
     return solve(pose(recording, options))
 
 
-def solve(problem: Problem) -> Model:
+def solve(problem: Problem, keep: Callable[[Model], object] = lambda _: None) -> Model:
+    """`keep` gets the model as soon as there is one, and again with its figures, so that no failure can lose it."""
     trained = _by_pursuit(problem) or _by_gradient(problem)
-    model = new_model(trained.codec, problem.signal, problem.options.packet)
+    keep(model := new_model(trained.codec, problem.signal, problem.options.packet))
     trip = measure.round_trip(model, problem.validation)
     curves = baselines.curves(problem.signal, problem.train, problem.validation)
     loss = trained.integer_nmse_db - trained.float_nmse_db
     figures = Figures(problem.options.recipe, trip.nmse_db, trained.float_nmse_db, trip.bits_per_sample, curves, loss)
-    return replace(model, figures=figures)
+    keep(model := replace(model, figures=figures))
+    budgeting.check(model, problem.options.budget, problem.validation_inputs[0])
+    return model
 
 
 def _by_pursuit(problem: Problem) -> Trained | None:

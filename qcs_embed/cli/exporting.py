@@ -1,5 +1,149 @@
-from qcs_embed.cli.shared import Commands
+"""export and train."""
+
+import argparse
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qcs_embed.cli import shared
+from qcs_embed.cli.link import add_link_options, link
+from qcs_embed.cli.shared import Commands, say
+from qcs_embed.errors import InputError
+from qcs_embed.files import check_writable
+from qcs_embed.options import Budget
+
+if TYPE_CHECKING:
+    from qcs_embed.model import Model
+    from qcs_embed.radio import Link
+    from qcs_embed.training.problem import Problem
+
+PAPER_SOURCE = (20, 10, 2)
 
 
 def add_parsers(commands: Commands) -> None:
-    pass
+    about = "train, then write, build and verify C for the sensor and the gateway"
+    export = commands.add_parser("export", help=about, description=f"The main job: {about}.")
+    source = "recordings, or one .qcs model; with none, --recipe paper --sparse 20,10,2 --rate 2"
+    export.add_argument("sources", type=Path, nargs="*", metavar="SOURCE", help=source)
+    export.add_argument("--out", type=Path, default=Path("qcs_export"), metavar="DIR", help="default: qcs_export")
+    export.add_argument("--name", help="the prefix of the C names (default: codec)")
+    cores = "cortex-m0plus and cortex-m4 (the default), cortex-m0, cortex-m7, cortex-m33, rv32imc; repeatable"
+    export.add_argument("--target", action="append", metavar="CORE", help=cores)
+    export.add_argument("--board", help="also build firmware: microbit, stm32f405 or hifive1")
+    export.add_argument(
+        "--test", type=Path, nargs="+", action="extend", metavar="RECORDING", help="score and plot this"
+    )
+    export.set_defaults(run=_export)
+
+    train = commands.add_parser("train", help="train a model, and nothing more", description="Trains a model.")
+    train.add_argument(
+        "sources", type=Path, nargs="*", metavar="SOURCE", help="recordings; with none, the paper's source"
+    )
+    train.add_argument("--out", type=Path, required=True, metavar="MODEL.qcs")
+    train.set_defaults(run=_train)
+    for parser in (export, train):
+        shared.add_training_options(parser)
+        add_link_options(parser)
+        shared.add_reading_options(parser)
+
+
+def _pose(arguments: argparse.Namespace, radio: "Link | None", budget: Budget) -> "Problem":
+    options = replace(shared.training_options(arguments), budget=budget)
+    if not arguments.sources and not options.sparse:
+        options = replace(options, sparse=PAPER_SOURCE, recipe=arguments.recipe or "paper")
+    if radio:
+        options = replace(options, packet=radio.packet)
+    from qcs_embed.training.posing import pose
+
+    return pose(shared.read_recording(arguments.sources, arguments) if arguments.sources else None, options)
+
+
+@contextmanager
+def _keeping(out: Path) -> Iterator[Callable[["Model"], None]]:
+    """Holds a trained model in a file beside `out`, until the rest of the command has succeeded."""
+    from qcs_embed import modelfile
+
+    beside, copies = out.resolve().parent, list[Path]()
+
+    def keep(model: "Model") -> None:
+        folder = beside if os.access(beside, os.W_OK) else Path(tempfile.gettempdir())
+        if not copies:
+            copies.append(folder / f"{out.resolve().stem}-{modelfile.model_id(model)[:8]}.qcs")
+        try:
+            modelfile.save(model, copies[0])
+        except OSError:  # That disk is full; another may not be.
+            copies[0] = Path(tempfile.gettempdir(), copies[0].name)
+            modelfile.save(model, copies[0])
+
+    try:
+        yield keep
+    except BaseException as error:
+        for path in filter(Path.exists, copies):
+            error.add_note(f"The trained model is kept as {path}. Export that, with no need to train again.")
+        raise
+    for path in copies:
+        path.unlink()
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    check_writable(arguments.out)
+    shared.check_not_an_input(arguments.out, [*arguments.sources, *filter(None, [arguments.matrix])])
+    if any(map(shared.is_model, arguments.sources)):
+        raise InputError("train takes recordings, not a model. To get C from a model, use export.")
+    problem = _pose(arguments, link(arguments), shared.budget(arguments))
+    from qcs_embed import modelfile, trainer
+    from qcs_embed.report.facts import Facts
+    from qcs_embed.report.text import text
+
+    with _keeping(arguments.out) as keep:
+        model = trainer.solve(problem, keep)
+        modelfile.save(model, arguments.out)
+    print(text(Facts(model, {}), full=False))
+    say(f"Wrote {arguments.out}.")
+
+
+def _load(arguments: argparse.Namespace, radio: "Link | None") -> "Model":
+    from qcs_embed import modelfile
+
+    if len(arguments.sources) > 1:
+        raise InputError("A model is exported alone. Give one .qcs file, and any recordings after --test.")
+    if unused := [name for name in shared.given_training_options(arguments) if name != "packet"]:
+        raise InputError(f"--{unused[0].replace('_', '-')} is for training, and this model is trained. Leave it out.")
+    model = modelfile.load(arguments.sources[0])
+    packet = (
+        radio.packet
+        if radio
+        else shared.training_options(arguments).packet
+        if arguments.packet is not None
+        else model.packet
+    )
+    rate = model.signal.sample_rate if arguments.sample_rate is None else shared.reading_options(arguments).sample_rate
+    return replace(model, packet=packet, signal=replace(model.signal, sample_rate=rate))
+
+
+def _export(arguments: argparse.Namespace) -> None:
+    from qcs_embed import evaluation, folder, trainer
+    from qcs_embed.exporter import ExportOptions, export
+
+    radio, given = link(arguments), {"name": arguments.name, "targets": arguments.target and tuple(arguments.target)}
+    given = {key: value for key, value in given.items() if value is not None}
+    options = ExportOptions(**given, board=arguments.board, budget=shared.budget(arguments), link=radio)
+    test = shared.read_recording(arguments.test, arguments) if arguments.test else None
+    if any(map(shared.is_model, arguments.sources)):
+        exported = export(_load(arguments, radio), arguments.out, options, test)
+    else:
+        folder.check_destination(arguments.out)
+        problem = _pose(arguments, radio, options.training_budget)
+        if test:
+            evaluation.fitted(test, problem.signal)
+        with _keeping(arguments.out) as keep:
+            model = trainer.solve(problem, keep)  # which has checked the budget
+            exported = export(
+                model, arguments.out, replace(options, budget=Budget()), test, problem.validation_inputs[0]
+            )
+    print(exported.summary)
+    say(f"Wrote {arguments.out}. Start with its README.md and report.html.")

@@ -1,5 +1,79 @@
-from qcs_embed.cli.shared import Commands
+"""inspect."""
+
+import argparse
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qcs_embed.cli.shared import Commands, add_reading_options, is_model, read_recording
+
+if TYPE_CHECKING:
+    from qcs_embed.model import Model, Network
 
 
 def add_parsers(commands: Commands) -> None:
-    pass
+    about = "what is in a model, or how a recording is read"
+    parser = commands.add_parser("inspect", help=about, description=f"Shows {about}.")
+    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument("--json", action="store_true", help="print JSON in place of text")
+    add_reading_options(parser)
+    parser.set_defaults(run=_inspect)
+
+
+def _inspect(arguments: argparse.Namespace) -> None:
+    from qcs_embed import modelfile
+
+    if is_model(arguments.file):
+        facts = _describe(modelfile.load(arguments.file))
+    else:
+        facts = read_recording([arguments.file], arguments).describe()
+    if arguments.json:
+        print(json.dumps(facts, indent=2))
+        return
+    for key, value in facts.items():
+        if key == "channels":
+            print("channels:", *(f"  {_plain(channel)}" for channel in value), sep="\n")
+        elif value not in (None, []):
+            print(f"{key}: {_plain(value)}")
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_plain(part)}" for key, part in value.items() if part not in (None, ""))
+    if isinstance(value, list):
+        return "; ".join(map(_plain, value))
+    return f"{value:.6g}" if isinstance(value, float) else "".join(filter(str.isprintable, str(value)))
+
+
+def _layers(network: "Network") -> list[str]:
+    return [f"{layer.inputs}x{layer.outputs} {layer.weights.dtype}" for layer in network.layers]
+
+
+def _describe(model: "Model") -> dict[str, Any]:
+    from qcs_embed import modelfile, units
+
+    codec, signal, front_end = model.codec, model.signal, model.signal.front_end
+    bounds = model.max_errors or [None] * len(signal.channels)
+    return {
+        "id": modelfile.model_id(model),
+        "format_version": modelfile.FORMAT_VERSION,
+        "tag": model.tag,
+        "rate": "variable" if codec.entropy else "fixed",
+        "window": codec.hop * signal.rows_per_output,
+        "span": codec.span,
+        "latents": codec.latents,
+        "bits_per_window": None if codec.entropy else codec.window_bits,
+        "packet": model.packet,
+        "sample_rate": signal.sample_rate,
+        "front_end": front_end
+        and {"N": codec.channels_out, "M": codec.channels_in, "K": front_end.sparsity, "noise": front_end.noise},
+        "encoder": _layers(codec.encoder) + ([f"pursuit of {codec.pursuit.atoms}"] if codec.pursuit else []),
+        "decoder": _layers(codec.decoder),
+        "entropy_model_weights": codec.prior and codec.prior.macs,
+        "channels": [
+            asdict(channel) | dict(zip(("min", "max"), units.input_range(channel), strict=True)) | {"max_error": bound}
+            for channel, bound in zip(signal.channels, bounds, strict=True)
+        ],
+        "validation": model.figures and {k: v for k, v in asdict(model.figures).items() if k != "baselines"},
+    }

@@ -3,16 +3,16 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from qcs_embed.errors import InputError
 from qcs_embed.limits import DEFAULT_PACKET
 from qcs_embed.options import DEFAULT_NMSE, RECIPES, Budget, TrainOptions
 
 if TYPE_CHECKING:
-    from qcs_embed.model import Model
-    from qcs_embed.recording import Recording
+    from qcs_embed.recording import ReadOptions, Recording
 
 Commands = Any  # what argparse's add_subparsers returns; its type is private
 
@@ -33,14 +33,35 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     add("--transpose", action=argparse.BooleanOptionalAction, help="whether each row of an array is a channel")
 
 
-def read_recording(paths: Sequence[Path], arguments: argparse.Namespace, **defaults: Any) -> "Recording":
-    """Also says in one line what it read. `defaults` fill options that the user did not give."""
-    from qcs_embed.recording import ReadOptions, read
+def reading_options(arguments: argparse.Namespace, **defaults: Any) -> "ReadOptions":
+    """`defaults` fill options that the user did not give."""
+    from qcs_embed.recording import ReadOptions
 
     given = {field.name: getattr(arguments, field.name) for field in fields(ReadOptions)}
-    recording = read(paths, replace(ReadOptions(**defaults), **{k: v for k, v in given.items() if v is not None}))
+    return ReadOptions(**defaults | {name: value for name, value in given.items() if value is not None})
+
+
+def read_recording(paths: Sequence[Path], arguments: argparse.Namespace, **defaults: Any) -> "Recording":
+    """Also says in one line what it read."""
+    from qcs_embed.recording import read
+
+    recording = read(paths, reading_options(arguments, **defaults))
     say(recording.summary())
     return recording
+
+
+def is_model(path: Path) -> bool:
+    from qcs_embed.modelfile import MAGIC
+
+    if path.suffix.lower() == ".qcs" or not path.is_file():
+        return path.suffix.lower() == ".qcs"
+    with path.open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
+
+
+def check_not_an_input(out: Path, inputs: Sequence[Path]) -> None:
+    if out.resolve() in map(Path.resolve, inputs):
+        raise InputError(f"{out} is an input, and would be overwritten. Give the output another name.")
 
 
 def add_packet_options(parser: argparse.ArgumentParser) -> None:
@@ -89,12 +110,3 @@ def budget(arguments: argparse.Namespace) -> Budget:
 
 def training_options(arguments: argparse.Namespace) -> TrainOptions:
     return TrainOptions(**given_training_options(arguments), budget=budget(arguments))
-
-
-def error_bounds(model: "Model") -> str | None:
-    """The promise about single samples, in words."""
-    if model.max_errors is None:
-        return None
-    pairs = zip(model.signal.channels, model.max_errors, strict=True)
-    bounds = ", ".join(f"{channel.name} {bound:.6g} {channel.unit}".strip() for channel, bound in pairs)
-    return f"Largest error of any {'' if model.codec.entropy else 'unflagged '}sample: {bounds}"

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from qcs_embed.errors import InputError
-from qcs_embed.measure import blocks
 from qcs_embed.model import Channel
+from qcs_embed.recording.blocks import blocks
 
 HEADROOM = 16  # how far beyond the training peak a reading may go, where precision allows it
 WIDEST_RATIO = 8  # between channels' deviations in codes; one layer's weights must serve them all

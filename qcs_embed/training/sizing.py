@@ -10,10 +10,9 @@ from qcs_embed.budgeting import cost_on_m4, overruns
 from qcs_embed.errors import InputError
 from qcs_embed.model import Codec
 from qcs_embed.modelfile import new_model
-from qcs_embed.options import Budget
+from qcs_embed.options import DEFAULT_BUDGET
 from qcs_embed.training.problem import Problem
 
-DEFAULT_BUDGET = Budget(cycles=600, flash=48_000, ram=4000)
 MARGIN = 0.98  # trained weights take other branches than untrained ones
 Shape = TypeVar("Shape")
 Estimate = Callable[[Shape], tuple[float, float, float]]  # cycles a sample, flash, RAM
