@@ -18,9 +18,7 @@ static inline int32_t qcs_error(const qcs_sensor *sensor, unsigned sample, unsig
 
 static inline int qcs_alarm(qcs_sensor *sensor)
 {
-    sensor->credit += QCS_REFILL;
-    if (sensor->credit > QCS_CAPACITY)
-        sensor->credit = QCS_CAPACITY;
+    sensor->credit = sensor->credit > QCS_CAPACITY - QCS_REFILL ? QCS_CAPACITY : sensor->credit + QCS_REFILL;
     int32_t left = sensor->credit;
     for (unsigned channel = 0; channel < QCS_CHANNELS; channel++) {
         const int32_t bound = qcs_rom32(qcs_bound + channel), gain = qcs_rom32(qcs_gain + channel);
