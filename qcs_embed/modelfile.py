@@ -66,7 +66,7 @@ def loads(data: bytes, name: object = "The data") -> Model:
     try:
         model = msgspec.json.decode(data[_BODY:], type=Model, dec_hook=_unpack)
     except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{name} is not a valid model: {error}. Restore it from a copy.") from error
+        raise InputError(f"{name} is not a valid model: {error!s:.200}. Restore it from a copy.") from error
     soundness.check(model)
     return model
 
