@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from qcs_embed import generator, toolchain
+from qcs_embed import generator, reference, toolchain
 
 TESTS = Path(__file__).parent
 FROZEN = TESTS / "frozen"
@@ -41,9 +41,9 @@ def frozen(kind):
     return (FROZEN / f"{kind}.qcs").read_bytes(), rows, (FROZEN / f"{kind}.transcript").read_text()
 
 
-def transcript(implementation, model, rows):
-    """What transcript.c prints, by `native` or `reference`. That file explains it."""
-    encoder, decoder, text = implementation.Encoder(model), implementation.Decoder(model), ""
+def transcript(model, rows):
+    """What transcript.c prints, according to the reference."""
+    encoder, decoder, text = reference.Encoder(model), reference.Decoder(model), ""
     first, second = np.split(rows, [len(rows) * 2 // 3])
     packets = encoder.limit(51, 6 * model.codec.hop) + encoder.push(first)
     packets += encoder.limit(11) + encoder.push(second) + encoder.flush()

@@ -8,9 +8,9 @@ from functools import partial
 import models
 import numpy as np
 import pytest
-from programs import FROZEN, as_lines, frozen, transcript
+from programs import FROZEN, as_lines, build, export, frozen, run, transcript
 
-from qcs_embed import modelfile, native, reference
+from qcs_embed import modelfile
 
 RECIPES = {
     "fixed": partial(models.fixed, 1, hop=5, channels=2, groups=((5, 13), (4, 300)), activation="table"),
@@ -26,11 +26,17 @@ def test_the_model_file_and_its_tag_are_frozen(kind):
     assert modelfile.dumps(modelfile.new_model(model.codec, model.signal, model.packet)) == data
 
 
-@pytest.mark.parametrize("implementation", [reference, native], ids=["reference", "c"])
 @pytest.mark.parametrize("kind", RECIPES)
-def test_packets_and_samples_are_frozen(kind, implementation):
+def test_the_reference_gives_the_frozen_packets_and_samples(kind):
     data, rows, wanted = frozen(kind)
-    assert transcript(implementation, modelfile.loads(data), rows) == wanted
+    assert transcript(modelfile.loads(data), rows) == wanted
+
+
+@pytest.mark.parametrize("kind", RECIPES)
+def test_the_c_gives_them_too(need, tmp_path, kind):
+    data, rows, wanted = frozen(kind)
+    program = build(need("cc"), tmp_path / "c", *export(modelfile.loads(data), tmp_path), FROZEN / "transcript.c")
+    assert run(program, given=as_lines(rows).encode()) == wanted
 
 
 def freeze():
@@ -40,7 +46,7 @@ def freeze():
         rows[-30:-20] = np.resize([32767, -32768, -32768], rows[-30:-20].shape)  # a long window among small packets
         modelfile.save(model, FROZEN / f"{kind}.qcs")
         (FROZEN / f"{kind}.rows").write_text(as_lines(rows))
-        (FROZEN / f"{kind}.transcript").write_text(transcript(reference, model, rows))
+        (FROZEN / f"{kind}.transcript").write_text(transcript(model, rows))
 
 
 if __name__ == "__main__":

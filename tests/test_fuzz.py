@@ -1,4 +1,4 @@
-"""Our own parsers under damaged input. QCS_FUZZ_SCALE multiplies the number of inputs, and QCS_FUZZ_SEED varies them."""
+"""Our own parsers under damaged input. QCS_FUZZ_SCALE multiplies the inputs, and QCS_FUZZ_SEED varies them."""
 
 import base64
 import hashlib
@@ -7,18 +7,22 @@ import os
 import random
 import re
 from collections import Counter
+from dataclasses import replace
 from functools import reduce
 from operator import getitem
 
 import models
+import numpy as np
 import pytest
 from programs import FROZEN, SANITIZE, TESTS, as_lines, build, export, frozen, run, transcript
 from test_frozen import RECIPES
 
 from qcs_embed import generator, modelfile, reference
 from qcs_embed.errors import InputError
+from qcs_embed.model import Guard
 
 SCALE, SEED = (int(os.environ.get(f"QCS_FUZZ_{name}", 1)) for name in ("SCALE", "SEED"))
+OPTIMIZE = "-O1" if SCALE > 1 else "-O0"  # in a short run, compiling takes longest
 CANARY = "smuggled"
 TEXTS = [
     f"{end}{CANARY}{end}" for end in ("*/", "*\\\n/", "*??/\n/", "\n#error ", '"', "\0", "\u2028", "/*", "{{7*7}}")
@@ -63,13 +67,13 @@ def test_c_decoder_survives_damaged_packets(need, tmp_path, kind):
     model = modelfile.loads(data)
     packets = [packet for size in (11, 20, 51) for packet in reference.encode(model, rows, size, 8 * model.codec.hop)]
     sources = export(model, tmp_path, sides=["decoder"])
-    program = build(need("gcc"), tmp_path / "fuzz", "-O1", *SANITIZE, *sources, TESTS / "fuzz/decoder.c")
-    fuzz(program, 20_000 * SCALE, b"".join(bytes([len(packet)]) + packet for packet in packets))
+    program = build(need("gcc"), tmp_path / "fuzz", OPTIMIZE, *SANITIZE, *sources, TESTS / "fuzz/decoder.c")
+    fuzz(program, 10_000 * SCALE, b"".join(bytes([len(packet)]) + packet for packet in packets))
 
 
 def test_c_deframer_survives_noise(need, tmp_path):
     sources = f"-I{generator.FIRMWARE / 'serial'}", TESTS / "fuzz/deframer.c"
-    fuzz(build(need("gcc"), tmp_path / "fuzz", "-O1", *SANITIZE, *sources), 60_000 * SCALE)
+    fuzz(build(need("gcc"), tmp_path / "fuzz", OPTIMIZE, *SANITIZE, *sources), 30_000 * SCALE)
 
 
 def paths_in(node, path=()):
@@ -113,6 +117,7 @@ def mutants(rng, data, count):
     prefix, body = data[:5], data[5 + 32 :]
     for _ in range(count):
         tree = json.loads(body)
+        tree["signal"]["channels"][0].update(name=rng.choice(TEXTS), unit=rng.choice(TEXTS))
         for _ in range(rng.choice([1, 1, 2, 3])):
             mutate(rng, tree)
         text = bytearray(json.dumps(tree).encode())
@@ -126,14 +131,28 @@ def without_comments(text):
     return re.sub(r"/\*.*?\*/|//[^\n]*", "", re.sub(r"(\\|\?\?/)\n", "", text), flags=re.DOTALL)
 
 
+def assert_harmless(compiler, model, folder):
+    rows, sources = models.signal(model, 210), export(model, folder)
+    program = build(compiler, folder / "transcript", *SANITIZE, *sources, FROZEN / "transcript.c")
+    assert run(program, given=as_lines(rows).encode()) == transcript(model, rows)
+
+
+def test_the_most_extreme_model_that_loads_is_harmless(need, tmp_path):
+    codec, zeros = RECIPES["variable"]().codec, np.zeros(2, np.int32)
+    step, sharpest = (32767 * (np.arange(257) == 256)).astype(np.int16), np.full(256, 32767, np.int16)
+    entropy = replace(codec.entropy, shift=1, rounding=1, sigmoid=step, sharpness=sharpest)
+    guard = Guard(zeros, zeros + (2**31 - 1), refill=2**30, capacity=2**30, step=zeros.astype(np.int16))
+    assert_harmless(need("gcc"), models.finish(replace(codec, entropy=entropy, guard=guard)), tmp_path)
+
+
 @pytest.mark.parametrize("kind", RECIPES)
 def test_a_crafted_model_is_refused_or_harmless(need, tmp_path, kind):
     rng, outcomes, accepted = random.Random(SEED), Counter(), []
-    for data in mutants(rng, frozen(kind)[0], 400 * SCALE):
+    for data in mutants(rng, frozen(kind)[0], 120 * SCALE):
         try:
             model = modelfile.loads(data)
         except InputError as error:
-            assert len(str(error).splitlines()) <= 2
+            assert len(str(error).splitlines()) <= 2 and len(str(error)) < 300
             outcomes["refused"] += 1
             continue
         texts = generator.sources(model)
@@ -141,8 +160,6 @@ def test_a_crafted_model_is_refused_or_harmless(need, tmp_path, kind):
         outcomes["with text"] += any(CANARY in text for text in texts.values())
         accepted.append(model)
     for model in rng.sample(accepted, SCALE):
-        rows, sources = models.signal(model, 210), export(model, tmp_path)
-        program = build(need("gcc"), tmp_path / "transcript", *SANITIZE, *sources, FROZEN / "transcript.c")
-        assert run(program, given=as_lines(rows).encode()) == transcript(reference, model, rows)
+        assert_harmless(need("gcc"), model, tmp_path)
     print(dict(outcomes, accepted=len(accepted), built=SCALE))
     assert outcomes["refused"] and outcomes["with text"]

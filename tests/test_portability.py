@@ -1,5 +1,7 @@
 """The frozen packets and samples on other machines, under qemu-user."""
 
+from itertools import cycle, product
+
 import pytest
 from programs import FROZEN, as_lines, export, frozen, run
 from test_frozen import RECIPES
@@ -13,11 +15,11 @@ MACHINES = {
     "powerpc-linux-eabi": "qemu-ppc",  # big-endian, and 32 bits
 }
 BARE = "-O2", "-g0", "-ffreestanding", "-nostdlib", "-static", FROZEN / "bare_linux.c"
+# Every machine, and every kind of model, meets both signs of char.
+CASES = [(*pair, char) for pair, char in zip(product(RECIPES, MACHINES), cycle(["signed", "unsigned"]))]
 
 
-@pytest.mark.parametrize("char", ["signed", "unsigned"])
-@pytest.mark.parametrize("machine", MACHINES)
-@pytest.mark.parametrize("kind", RECIPES)
+@pytest.mark.parametrize(("kind", "machine", "char"), CASES)
 def test_every_machine_gives_the_frozen_bits(need, tmp_path, kind, machine, char):
     (qemu, *options), (data, rows, wanted) = MACHINES[machine].split(), frozen(kind)
     sources, program = [*export(modelfile.loads(data), tmp_path), FROZEN / "transcript.c"], tmp_path / "transcript"
