@@ -13,7 +13,7 @@ import models
 import numpy as np
 import paho.mqtt.client as paho
 
-from qcs_embed import native, reference
+from qcs_embed import reference
 
 
 def wait_for(condition, seconds=60):
@@ -24,8 +24,7 @@ def wait_for(condition, seconds=60):
 
 
 def packets_of(model, rows=300, seed=0, size=51, max_delay=None):
-    encoder = native.Encoder(model)
-    return encoder.limit(size, max_delay) + encoder.push(models.signal(model, rows, seed)) + encoder.flush()
+    return reference.encode(model, models.signal(model, rows, seed), size, max_delay)
 
 
 def samples_of(model, packets):

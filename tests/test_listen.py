@@ -174,6 +174,8 @@ def test_an_existing_file_is_only_ever_added_to(tmp_path):
     old, new = path.read_text().splitlines()
     assert (old, json.loads(new)["device"]) == ('{"time": "cut sh', "pump")
 
+    with gateway.open_csv(["other"], tmp_path / "rows"):
+        pass  # as when the password is wrong
     for _ in range(2):
         with gateway.open_csv(["ch1"], tmp_path / "rows", append=True) as output:
             output([record])

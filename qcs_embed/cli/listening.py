@@ -85,7 +85,7 @@ def _listen(arguments: argparse.Namespace) -> None:
     with ExitStack() as stack:
         stack.callback(lambda: say(receiver.summary()) if receiver.counts else None)
         outputs = []
-        if out or not target:
+        if out or arguments.format or not target:
             as_csv = arguments.format == "csv" if arguments.format else out and out.suffix.lower() == ".csv"
             place = out, arguments.append
             file = gateway.open_csv(receiver.columns, *place) if as_csv else gateway.open_json_lines(*place)

@@ -4,10 +4,10 @@ import csv
 import io
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import msgspec
 
@@ -17,6 +17,7 @@ from qcs_embed.gateway.receiver import Output, Record
 from qcs_embed.tabular import as_text
 
 _CSV_FIELDS = ("time", "device", "model", "counter", "row", "events", "lost_rows", "detail", "marks")
+_Encode = Callable[[Sequence[Record]], bytes]
 
 
 def _resume(path: Path, append: bool, opening: bytes) -> bytes:
@@ -33,35 +34,27 @@ def _resume(path: Path, append: bool, opening: bytes) -> bytes:
 
 
 @contextmanager
-def _opened(path: Path | None, append: bool, header: bytes) -> Iterator[BinaryIO]:
-    if path is None:
-        yield _send(sys.stdout.buffer, header)
-        return
-    if not path.exists() or path.is_dir():
+def _opened(path: Path | None, append: bool, header: bytes, encode: _Encode) -> Iterator[Output]:
+    """The header waits for the first batch, so a run that fails to connect leaves nothing in the next one's way."""
+    if path and (not path.exists() or path.is_dir()):
         check_writable(path)
         path.parent.mkdir(parents=True, exist_ok=True)
-    elif path.stat().st_size:
+    elif path and path.stat().st_size:
         header = _resume(path, append, header or b'{"time":')
-    with path.open("ab") as file:
-        yield _send(file, header)
-
-
-def _send(file: BinaryIO, data: bytes) -> BinaryIO:
-    file.write(data)
-    file.flush()
-    return file
-
-
-@contextmanager
-def open_json_lines(path: Path | None = None, append: bool = False) -> Iterator[Output]:
-    """One line for each record."""
-    encoder = msgspec.json.Encoder()
 
     def write(records: Sequence[Record]) -> None:
-        _send(file, encoder.encode_lines(records))
+        nonlocal header
+        file.write(header + encode(records))
+        file.flush()
+        header = b""
 
-    with _opened(path, append, b"") as file:
+    with path.open("ab") if path else nullcontext(sys.stdout.buffer) as file:
         yield write
+
+
+def open_json_lines(path: Path | None = None, append: bool = False) -> AbstractContextManager[Output]:
+    """One line for each record."""
+    return _opened(path, append, b"", msgspec.json.Encoder().encode_lines)
 
 
 def _csv(rows: Iterable[Iterable[Any]]) -> bytes:
@@ -84,12 +77,10 @@ def _csv_rows(record: Record, columns: Sequence[str]) -> Iterator[list[Any]]:
         news = None, None, None
 
 
-@contextmanager
-def open_csv(columns: Sequence[str], path: Path | None = None, append: bool = False) -> Iterator[Output]:
+def open_csv(columns: Sequence[str], path: Path | None = None, append: bool = False) -> AbstractContextManager[Output]:
     """One line for each row, with the record's events on its first. A record with no rows still gets a line."""
 
-    def write(records: Sequence[Record]) -> None:
-        _send(file, _csv(row for record in records for row in _csv_rows(record, columns)))
+    def encode(records: Sequence[Record]) -> bytes:
+        return _csv(row for record in records for row in _csv_rows(record, columns))
 
-    with _opened(path, append, _csv([[*_CSV_FIELDS, *map(as_text, columns)]])) as file:
-        yield write
+    return _opened(path, append, _csv([[*_CSV_FIELDS, *map(as_text, columns)]]), encode)
