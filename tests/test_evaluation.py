@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from dataclasses import replace
 
 import models
 import numpy as np
@@ -142,8 +141,6 @@ def test_the_page_never_replaces_an_input(saved):
     assert np.load(saved[2]).shape == (3000, 1)
 
 
-def test_columns_are_matched_by_name():
-    model = models.fixed()
-    x, named = models.signal(model, 100), replace(model, signal=replace(model.signal, named=True))
-    shuffled = replace(Recording.from_arrays(x[:, ::-1]), names=("ch3", "ch2", "ch1"), named=True)
-    assert evaluate(named, shuffled).channels == evaluate(named, Recording.from_arrays(x)).channels
+def test_a_recording_of_other_channels_is_refused():
+    with pytest.raises(InputError, match="has 2 channels, and the model has 3"):
+        evaluate(models.fixed(), Recording.from_arrays(np.ones((99, 2))))
