@@ -11,6 +11,7 @@ from qcs_embed.measure import RoundTrip, decibels
 from qcs_embed.model import Model, Signal
 from qcs_embed.packet import Mark
 from qcs_embed.recording import Recording
+from qcs_embed.recording.blocks import BLOCK_SAMPLES
 
 DRAWN_SAMPLES, DRAW_SEED = 1 << 20, 0x51C5  # a seed that training is unlikely to have had
 FEWEST_COMPARED_WINDOWS, FEWEST_COMPARED_ROWS = 4, 64
@@ -141,7 +142,7 @@ def _drawn(signal: Signal) -> Recording:
 
 
 def fitted(recording: Recording, signal: Signal) -> Recording:
-    """Behind a front end, a row may also hold a whole vector x."""
+    """The recording in the model's channels. Behind a front end, a row may also hold a whole vector x."""
     if len(recording.names) == len(signal.outputs) != len(signal.channels):
         rate = recording.sample_rate and recording.sample_rate * signal.rows_per_output
         vectors = (x.reshape(-1, len(signal.channels)) for x in recording.segments)
@@ -172,7 +173,7 @@ class _Errors:
         self.deviation = np.array([channel.deviation for channel in channels])
         self.squared, self.largest, self.largest_unflagged = np.zeros((3, len(channels)))
         self.flagged, self._means = 0, list[np.ndarray]()
-        size = self.window * max(1, measure.BLOCK_SAMPLES // (self.window * len(channels)))
+        size = self.window * max(1, BLOCK_SAMPLES // (self.window * len(channels)))
         for segment, x in enumerate(trip.originals):
             for rows in (slice(start, start + size) for start in range(0, len(x), size)):
                 self._add(np.abs(x[rows] - trip.decoded(segment, rows)), trip.marks[segment][rows] & Mark.FLAGGED > 0)

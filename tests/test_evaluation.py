@@ -32,7 +32,7 @@ def saved(tmp_path):
 
 @pytest.mark.parametrize("model", [models.fixed(), models.variable()], ids=["fixed", "variable"])
 def test_figures_are_those_of_the_reference_codec(model, monkeypatch):
-    monkeypatch.setattr(measure, "BLOCK_SAMPLES", 250)  # so that blocks end inside segments
+    monkeypatch.setattr("qcs_embed.evaluation.BLOCK_SAMPLES", 250)  # so that blocks end inside segments
     hop, segments = model.codec.hop, [models.signal(model, rows, rows) for rows in (403, 810)]
     size, errors, flagged = 0, [], []
     for x in segments:

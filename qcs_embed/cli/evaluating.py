@@ -4,7 +4,14 @@ import argparse
 from pathlib import Path
 
 from qcs_embed.cli.link import add_link_options, link
-from qcs_embed.cli.shared import Commands, add_packet_options, add_reading_options, read_recording, say
+from qcs_embed.cli.shared import (
+    Commands,
+    add_packet_options,
+    add_reading_options,
+    check_not_an_input,
+    read_recording,
+    say,
+)
 from qcs_embed.errors import CheckError, InputError
 from qcs_embed.files import check_writable, replacing
 
@@ -25,7 +32,8 @@ def add_parsers(commands: Commands) -> None:
 def _evaluate(arguments: argparse.Namespace) -> None:
     radio = link(arguments)
     if arguments.html:
-        _check_page(arguments.html, [arguments.model, *arguments.recordings])
+        check_writable(arguments.html)
+        check_not_an_input(arguments.html, [arguments.model, *arguments.recordings])
 
     from qcs_embed import evaluation, modelfile
     from qcs_embed.report import data, page
@@ -50,9 +58,3 @@ def _evaluate(arguments: argparse.Namespace) -> None:
         say(f"Wrote {arguments.html}.")
     if result.bound_held is False:
         raise CheckError("A sample is further off than the model's bound allows.\nPlease report the fault.")
-
-
-def _check_page(page: Path, inputs: list[Path]) -> None:
-    check_writable(page)
-    if page.resolve() in map(Path.resolve, inputs):
-        raise InputError(f"--html {page} is also an input. Give another file name.")
