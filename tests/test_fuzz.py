@@ -19,7 +19,9 @@ from test_frozen import RECIPES
 
 from qcs_embed import generator, modelfile, reference
 from qcs_embed.errors import InputError
+from qcs_embed.limits import MAX_PACKET
 from qcs_embed.model import Guard
+from qcs_embed.packet import max_frames
 
 SCALE, SEED = (int(os.environ.get(f"QCS_FUZZ_{name}", 1)) for name in ("SCALE", "SEED"))
 OPTIMIZE = "-O1" if SCALE > 1 else "-O0"  # in a short run, compiling takes longest
@@ -62,13 +64,17 @@ def fuzz(program, inputs, given=b""):
 
 
 @pytest.mark.parametrize("kind", RECIPES)
-def test_c_decoder_survives_damaged_packets(need, tmp_path, kind):
+def test_c_decoder_survives_damaged_packets(need, tmp_path, monkeypatch, kind):
     data, rows, _ = frozen(kind)
     model = modelfile.loads(data)
     packets = [packet for size in (11, 20, 51) for packet in reference.encode(model, rows, size, 8 * model.codec.hop)]
+    for frames in (max_frames(model.codec), max_frames(model.codec) + 1):  # what the caller's arrays hold, and more
+        monkeypatch.setattr("qcs_embed.packet.max_frames", lambda _, frames=frames: frames)
+        silence = np.zeros((2 * frames * model.codec.hop + 9, rows.shape[1]), np.int16)
+        packets.append(reference.encode(model, silence, MAX_PACKET)[1])
     sources = export(model, tmp_path, sides=["decoder"])
     program = build(need("gcc"), tmp_path / "fuzz", OPTIMIZE, *SANITIZE, *sources, TESTS / "fuzz/decoder.c")
-    fuzz(program, 10_000 * SCALE, b"".join(bytes([len(packet)]) + packet for packet in packets))
+    fuzz(program, 10_000 * SCALE, b"".join(np.uint16(len(packet)).tobytes() + packet for packet in packets))
 
 
 def test_c_deframer_survives_noise(need, tmp_path):

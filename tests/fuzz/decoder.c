@@ -1,4 +1,4 @@
-/* Feeds a decoder the packets on standard input, each after its length in a byte: damaged, lost and out of order.
+/* Feeds a decoder the packets on standard input, each after its length as a uint16_t: damaged, lost and out of order.
  * A twin decodes the same bytes in batches with the portable kernel, and must agree. */
 #include "codec_decoder.h"
 #include "fuzz.h"
@@ -7,8 +7,9 @@
 #define BATCH 4
 #define ROW_BYTES (CODEC_OUTPUT_CHANNELS * sizeof(int16_t))
 
-static uint8_t corpus[4096][256];
-static size_t lengths[4096], corpus_size;
+static uint8_t corpus[1024][QCS_PACKET_MAX];
+static uint16_t lengths[1024];
+static size_t corpus_size;
 
 /* Random bytes, as a part that continues the one before. Chance alone would not find a long run of these. */
 static size_t forge_part(uint8_t *packet, size_t part, int is_last)
@@ -62,8 +63,8 @@ int main(int count, char **arguments)
     static uint8_t marks[CODEC_MAX_ROWS], twin_marks[BATCH * CODEC_MAX_ROWS], packet[LONGEST];
     unsigned long inputs = 0, statuses[4] = {0}, seen[7] = {0};
 
-    for (int length; corpus_size < 4096 && (length = getchar()) != EOF; corpus_size++)
-        lengths[corpus_size] = fread(corpus[corpus_size], 1, (size_t)length, stdin);
+    for (; fread(lengths + corpus_size, sizeof *lengths, 1, stdin); corpus_size++)
+        assert(fread(corpus[corpus_size], lengths[corpus_size], 1, stdin));
     codec_decoder_init(&stream);
     codec_decoder_init(&twin);
     codec_scratch_init(&scratch);
