@@ -4,10 +4,10 @@ import csv
 import io
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import chain, repeat
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -57,30 +57,33 @@ def open_json_lines(path: Path | None = None, append: bool = False) -> AbstractC
     return _opened(path, append, b"", msgspec.json.Encoder().encode_lines)
 
 
-def _csv(rows: Iterable[Iterable[Any]]) -> bytes:
+def _cells(*cells: object) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()
+    csv.writer(
+        text,
+    ).writerow(cells)
+    return text.getvalue().removesuffix("\r\n")
 
 
-def _csv_rows(record: Record, columns: Sequence[str]) -> Iterator[list[Any]]:
+def _csv_lines(record: Record, columns: Sequence[str]) -> str:
+    """Text is quoted once for each record. Numbers need no quotes, and a CSV writer is slow at them."""
     count = max(map(len, record.values.values()), default=1)
-    origin = record.time.isoformat(), as_text(record.device), record.model, record.counter
-    news: tuple[Any, ...] = " ".join(record.events), record.lost_rows or None, as_text(record.detail or "")
-    blank, marks = [None] * count, [""] * count
+    origin = _cells(record.time.isoformat(), as_text(record.device), record.model, record.counter)
+    news = _cells(" ".join(record.events), record.lost_rows or None, as_text(record.detail or ""))
+    numbers = [""] if record.row is None else map(str, range(record.row, record.row + count))
+    marks = [""] * count
     for mark, rows in record.marks.items():
         for row in rows:
             marks[row] = f"{marks[row]} {mark}".lstrip()
-    values = (record.values.get(column, blank) for column in columns)
-    for row, cells in enumerate(zip(marks, *values, strict=True)):
-        yield [*origin, None if record.row is None else record.row + row, *news, *cells]
-        news = None, None, None
+    values = (map(str, record.values[name]) if name in record.values else repeat("") for name in columns)
+    lines = zip(repeat(origin), numbers, chain([news], repeat(",,")), marks, *values, strict=False)
+    return "\n".join(map(",".join, lines)) + "\n"
 
 
 def open_csv(columns: Sequence[str], path: Path | None = None, append: bool = False) -> AbstractContextManager[Output]:
     """One line for each row, with the record's events on its first. A record with no rows still gets a line."""
 
     def encode(records: Sequence[Record]) -> bytes:
-        return _csv(row for record in records for row in _csv_rows(record, columns))
+        return "".join(_csv_lines(record, columns) for record in records).encode()
 
-    return _opened(path, append, _csv([[*_CSV_FIELDS, *map(as_text, columns)]]), encode)
+    return _opened(path, append, f"{_cells(*_CSV_FIELDS, *map(as_text, columns))}\n".encode(), encode)
