@@ -73,7 +73,7 @@ def export(
     options, out, model_file = options or ExportOptions(), Path(out), modelfile.dumps(model)
     name = options.name
     folder.check_destination(out, model_file)
-    evaluation = evaluate(model, test) if test else None
+    evaluation = evaluate(model, test) if test or model.signal.sparsity else None
     held_out = evaluation.first_inputs() if evaluation else held_out
     budgeting.check(model, options.budget, held_out)
     with tempfile.TemporaryDirectory() as work, ThreadPoolExecutor(1) as pool:
@@ -85,6 +85,7 @@ def export(
         if options.board:
             sizes = boards.build(model, name, options.board, draft)
             lines.append(f"firmware/{options.board}.hex takes {sizes.flash:,} bytes of flash and {sizes.ram:,} of RAM.")
+            lines.append(boards.plan_sampling(model, boards.BOARDS[options.board]).words)
         values = generator.context(model, name) | {"verified": verified, "board": options.board}
         readme = generator.environment().get_template("README.md.j2").render(values)
         generator.write({"README.md": readme, **report.files(model, name, verified, evaluation, options.link)}, draft)

@@ -1,4 +1,4 @@
-"""The largest things that we accept. docs/limits.md gives them to users."""
+"""The largest things that we accept. docs/recording.md gives them to users."""
 
 MAX_CHANNELS = 64
 MAX_FRAME = 1024  # samples in one window, over all channels

@@ -7,7 +7,7 @@ import numpy as np
 
 from qcs_embed import native, sparse, units
 from qcs_embed.errors import InputError
-from qcs_embed.model import Channel, Model, Signal
+from qcs_embed.model import Model, Signal
 from qcs_embed.recording import Recording, match
 from qcs_embed.recording.blocks import blocks
 
@@ -43,18 +43,21 @@ def encoder_input(signal: Signal, x: np.ndarray, rng: np.random.Generator) -> np
     return np.concatenate([units.to_codes(signal.inputs, x[block], block.start) for block in blocks(x)])
 
 
-def variance_sum(channels: Sequence[Channel], segments: Sequence[np.ndarray]) -> float:
-    """The denominator of NMSE: each segment about its own mean, each channel in training deviations."""
-    deviation, total = np.array([channel.deviation for channel in channels]), 0.0
+def power(signal: Signal, segments: Sequence[np.ndarray]) -> float:
+    """The denominator of NMSE, in training deviations.
+
+    Each segment is taken about its own mean, but the sparse source about zero, as its paper has it.
+    """
+    deviation, total = np.array([channel.deviation for channel in signal.channels]), 0.0
     for x in segments:
-        mean = x.mean(0, dtype=float)
+        mean = 0 if signal.sparsity else x.mean(0, dtype=float)
         total += sum(np.square((x[block] - mean) / deviation).sum() for block in blocks(x))
     return total
 
 
-def decibels(error: float, power: float) -> float:
+def decibels(error: float, whole: float) -> float:
     """Finite even for a perfect copy or a constant signal, so that it can go into JSON."""
-    return float(10 * np.log10(max(error, 1e-30) / max(power, 1e-15)))
+    return float(10 * np.log10(max(error, 1e-30) / max(whole, 1e-15)))
 
 
 @dataclass(frozen=True)
@@ -77,11 +80,7 @@ class RoundTrip:
 
     @property
     def power(self) -> float:
-        """The variance for a recording, and the plain energy for the sparse source, as its paper has it."""
-        signal = self.model.signal
-        if signal.front_end and signal.front_end.sparsity:
-            return sum(float(np.square(x / signal.channels[0].deviation).sum()) for x in self.originals)
-        return variance_sum(signal.channels, self.originals)
+        return power(self.model.signal, self.originals)
 
     @property
     def nmse_db(self) -> float:
@@ -95,7 +94,7 @@ class RoundTrip:
 def round_trip(
     model: Model, segments: Sequence[np.ndarray], packet: int | None = None, max_delay: int | None = None
 ) -> RoundTrip:
-    """Segments are (rows, channels) of x, in the model's channels. Behind a front end, y is formed with seeded noise."""
+    """Segments are (rows, channels) of x, in the model's order. Behind a front end, y is formed with seeded noise."""
     signal, rng = model.signal, np.random.default_rng(0)
     originals = tuple(whole_outputs(signal, x) for x in segments if len(x) >= signal.rows_per_output)
     if not originals:

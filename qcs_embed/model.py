@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from qcs_embed.arithmetic import Layer
+from qcs_embed.limits import DEFAULT_PACKET
 
 KERNEL_OVERREAD = 8  # cells that a kernel may read, with zero weights, past a layer's inputs
 MIXTURE_PARAMETERS = 5  # two means, two scales, one weight
@@ -77,7 +78,7 @@ class Guard:
     """The sensor's check of each frame against what the gateway will make of it. Arrays have one entry a channel."""
 
     bound: np.ndarray  # int32: the largest error of one sample
-    gain: np.ndarray  # int32: an error counts as (|error| * gain >> 12) ** 2
+    gain: np.ndarray  # int32: an error counts as (error * gain / 4096) ** 2
     refill: int  # what each frame may spend
     capacity: int  # what quiet frames may save up
     step: np.ndarray  # int16: a residual is sent in units of 2**step
@@ -166,6 +167,11 @@ class Signal:
     front_end: FrontEnd | None = None
 
     @property
+    def sparsity(self) -> int | None:
+        """K, if this is the synthetic source."""
+        return self.front_end.sparsity if self.front_end else None
+
+    @property
     def inputs(self) -> tuple[Channel, ...]:
         """The columns of a row that goes into the encoder."""
         return self.front_end.measurements if self.front_end else self.channels
@@ -191,6 +197,7 @@ class Figures:
     bits_per_sample: float  # of real packets
     baselines: dict[str, list[tuple[float, float]]] = field(default_factory=dict)  # (bits a sample, NMSE) curves
     lowering_loss_db: float = 0.0  # the integer networks against the float ones, both with no residuals
+    packet: int = DEFAULT_PACKET  # the size that the rate holds for
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,7 +205,7 @@ class Model:
     codec: Codec
     signal: Signal
     tag: int  # in every packet's header
-    packet: int  # the packet size that it was trained for, and uses by default
+    packet: int  # the packet size that it uses by default
     figures: Figures | None = None
 
     @property

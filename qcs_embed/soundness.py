@@ -105,7 +105,7 @@ def _check_guard(guard: Guard, codec: Codec) -> None:
     _array(guard.bound, "int32", shape, "error bound", 0, 65535)
     _array(guard.gain, "int32", shape, "error gain", 0, 2**31 - 1)
     _array(guard.step, "int16", shape, "residual step", 0, 15)
-    _need((guard.bound.astype(int) * guard.gain < 2**27).all(), "error gain")
+    _need((guard.bound.astype(int) * guard.gain < 2**26).all(), "error gain")
     _need(0 <= guard.refill <= guard.capacity <= 2**30, "error budget")
     if guard.centre is not None:
         _array(guard.centre, "int16", shape, "centre")

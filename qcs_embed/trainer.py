@@ -26,7 +26,9 @@ def solve(problem: Problem, keep: Callable[[Model], object] = lambda _: None) ->
     trip = measure.round_trip(model, problem.validation)
     curves = baselines.curves(problem.signal, problem.train, problem.validation)
     loss = trained.integer_nmse_db - trained.float_nmse_db
-    figures = Figures(problem.options.recipe, trip.nmse_db, trained.float_nmse_db, trip.bits_per_sample, curves, loss)
+    figures = Figures(
+        problem.options.recipe, trip.nmse_db, trained.float_nmse_db, trip.bits_per_sample, curves, loss, model.packet
+    )
     keep(model := replace(model, figures=figures))
     budgeting.check(model, problem.options.budget, problem.validation_inputs[0])
     return model

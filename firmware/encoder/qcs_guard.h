@@ -16,23 +16,31 @@ static inline int32_t qcs_error(const qcs_sensor *sensor, unsigned sample, unsig
 #endif
 }
 
+/* The frame's weighted squared error, or more than any credit if a sample breaks its bound. */
+static inline uint64_t qcs_cost(const qcs_sensor *sensor)
+{
+    uint64_t cost = 0;
+    for (unsigned channel = 0; channel < QCS_CHANNELS; channel++) {
+        const uint32_t bound = (uint32_t)qcs_rom32(qcs_bound + channel), gain = (uint32_t)qcs_rom32(qcs_gain + channel);
+        uint64_t squares = 0;
+        for (unsigned sample = channel; sample < QCS_FRAME; sample += QCS_CHANNELS) {
+            const uint32_t error = (uint32_t)qcs_error(sensor, sample, channel);
+            if (error + bound > 2 * bound)
+                return UINT64_MAX;
+            squares += error * error;
+        }
+        cost += squares * gain * gain >> 24; /* the model keeps bound * gain below 2^26, so this fits */
+    }
+    return cost;
+}
+
 static inline int qcs_alarm(qcs_sensor *sensor)
 {
-    sensor->credit = sensor->credit > QCS_CAPACITY - QCS_REFILL ? QCS_CAPACITY : sensor->credit + QCS_REFILL;
-    int32_t left = sensor->credit;
-    for (unsigned channel = 0; channel < QCS_CHANNELS; channel++) {
-        const int32_t bound = qcs_rom32(qcs_bound + channel), gain = qcs_rom32(qcs_gain + channel);
-        for (unsigned sample = channel; sample < QCS_FRAME; sample += QCS_CHANNELS) {
-            const int32_t error = qcs_error(sensor, sample, channel), size = error < 0 ? -error : error;
-            /* The model keeps bound * gain below 2^27, so nothing here overflows. */
-            if (size > bound || (left -= (size * gain >> 12) * (size * gain >> 12)) < 0) {
-                sensor->credit -= QCS_REFILL;
-                return 1;
-            }
-        }
-    }
-    sensor->credit = left;
-    return 0;
+    const int32_t credit = sensor->credit > QCS_CAPACITY - QCS_REFILL ? QCS_CAPACITY : sensor->credit + QCS_REFILL;
+    const uint64_t cost = qcs_cost(sensor);
+    const int alarm = cost > (uint32_t)credit;
+    sensor->credit = credit - (alarm ? QCS_REFILL : (int32_t)cost);
+    return alarm;
 }
 
 #endif

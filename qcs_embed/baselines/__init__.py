@@ -28,8 +28,7 @@ def _curves(
 ) -> dict[str, Curve]:
     if not fit or not test:
         return {}
-    if signal.front_end and signal.front_end.sparsity:
-        power = float(np.square(np.concatenate(test) / signal.channels[0].deviation).mean())
-    else:  # An excerpt lacks the slow drift that is part of the whole recording's variance.
-        power = measure.variance_sum(signal.channels, whole_test) / sum(x.size for x in whole_test)
+    # An excerpt of a recording lacks the slow drift that is part of the whole one's variance.
+    whole = test if signal.sparsity else whole_test
+    power = measure.power(signal, whole) / sum(x.size for x in whole)
     return (compressive if signal.front_end else transforms).curves(signal, fit, test, power)

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -29,6 +30,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _fail(status: int, error: BaseException, message: object) -> int:
+    message = re.sub(r"://\S*@", "://...@", str(message))  # argparse repeats a mistyped option, password and all
     print(f"error: {message}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
     return status
 

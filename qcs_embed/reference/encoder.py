@@ -17,7 +17,7 @@ class _Guard:
     def judge(self, indices: np.ndarray, error: np.ndarray) -> Frame:
         guard, error = self.codec.guard, error.reshape(self.codec.hop, -1)
         self.credit = min(self.credit + guard.refill, guard.capacity)
-        cost = int(((np.minimum(np.abs(error), guard.bound) * guard.gain >> 12) ** 2).sum())
+        cost = int((np.square(np.minimum(np.abs(error), guard.bound) * guard.gain).sum(0) >> 24).sum())
         alarm = bool((np.abs(error) > guard.bound).any()) or cost > self.credit
         self.credit -= guard.refill if alarm else cost
         if alarm and self.codec.entropy:

@@ -31,7 +31,7 @@ class Facts:
 
     @property
     def sparse(self) -> bool:
-        return bool(self.model.signal.front_end and self.model.signal.front_end.sparsity)
+        return bool(self.model.signal.sparsity)
 
     @property
     def measured_on(self) -> str | None:
@@ -42,7 +42,7 @@ class Facts:
     @property
     def packet(self) -> int:
         """The packet size that the rate holds for."""
-        return self.evaluation.packet if self.evaluation else self.model.packet
+        return (self.score or self.model).packet
 
     @property
     def comparison(self) -> Comparison | None:

@@ -14,13 +14,13 @@ from qcs_embed.model import Codec, Network, TableQuantizer
 from qcs_embed.training import finishing, sizing
 from qcs_embed.training.loop import array, descend, tensor
 from qcs_embed.training.lowering import Dense, Scaling, lower
-from qcs_embed.training.networks import Refined, optimizer_for, principal_axes, weights_in
+from qcs_embed.training.networks import Refined, layer_sizes, optimizer_for, principal_axes
 from qcs_embed.training.problem import Problem
 
-STEPS, PILOT_SHARE, BATCH, RATE = 28_000, 0.04, 512, 1e-2
+STEPS, PILOT_SHARE, BATCH, RATE = 20_000, 0.04, 512, 1e-2
 HARD_FROM = 0.95  # the share of the steps after which DecNet trains on the real quantizer
 LATENT_SCALE, CODE_SCALE = 4096, 2048
-INT8_DOWN_TO_DB = -26  # below this error, expect int8 weights to cost too much
+INT8_DOWN_TO_DB = -24  # below this error, expect int8 weights to cost too much
 WIDTHS = (128, 112, 104, 96, 88, 80, 72, 64, 56, 48, 40, 32, 24, 16, 8, 0)
 
 
@@ -94,19 +94,20 @@ def train(problem: Problem) -> finishing.Trained:
     def fit(shape: Shape, steps: float, label: str) -> tuple[float, Block]:
         return _fit(problem, Block(shape, x, y).to(options.device), rng, max(1, round(steps)), label)
 
+    def planned(shape: Shape) -> list[bool]:
+        return [layer[2] for layer in _layers(x.shape[1], y.shape[1], narrow, shape)]
+
     def untrained(shape: Shape) -> Codec:
-        sizes = [len(layer.weights.flat) for layer in _float_layers(problem, Block(shape, x, y))]
-        return _lower(
-            problem, Block(shape, x, y), x, y, [narrow and size >= finishing.INT8_FROM_WEIGHTS for size in sizes]
-        )
+        return _lower(problem, Block(shape, x, y), x, y, planned(shape))
 
     ladders = sizing.contenders(
         problem, ([Shape(bits, width) for width in WIDTHS] for bits in allocations), estimate, 2
     )
     if len(ladders) > 1:
         ladders.sort(key=lambda ladder: fit(ladder[0], PILOT_SHARE * steps, "trying a shape")[0])
-    nmse, network = fit(sizing.richest(problem, ladders[0], estimate, untrained), steps, "training")
-    trained = finishing.with_int8(problem, partial(_lower, problem, network, x, y), nmse)
+    shape, spare = sizing.richest(problem, ladders[0], estimate, untrained)
+    nmse, network = fit(shape, steps, "training")
+    trained = finishing.with_int8(problem, partial(_lower, problem, network, x, y), nmse, spare, planned(shape))
     return replace(trained, codec=finishing.with_guard(problem, trained.codec, 3 if problem.signal.front_end else 6))
 
 
@@ -130,19 +131,25 @@ def _allocations(problem: Problem, variances: np.ndarray) -> tuple[list[tuple[in
     return list(dict.fromkeys(choices)), 10 * np.log10(left / variances.sum())
 
 
-def _estimate(problem: Problem, length: int, inputs: int, narrow: bool, shape: Shape) -> tuple[float, float, float]:
-    latents, units = len(shape.bits), sum(shape.encoder + shape.decoder) + len(shape.bits) + length
-    weights = weights_in(inputs, shape.encoder, latents) + weights_in(latents, shape.decoder, length)
-    projection = length * inputs * bool(problem.signal.front_end)
-    cycles = (1.45 if narrow else 1.2) * (weights + projection) + 10 * units + 100 * latents + 20 * inputs + 500
-    flash = (
-        (1.06 if narrow else 2) * weights
-        + 2 * projection
-        + 4 * units
-        + sum(4 << bits for bits in set(shape.bits))
-        + 3200
-    )
-    return cycles / length, flash, 2 * (units + inputs + 2 * latents) + problem.options.packet + 350
+def _layers(length: int, inputs: int, narrow: bool, shape: Shape) -> list[tuple[int, int, bool]]:
+    """Inputs, outputs, and whether to count on int8. A last layer holds the linear map, which is too fine for that."""
+    networks = layer_sizes(inputs, shape.encoder, len(shape.bits)), layer_sizes(len(shape.bits), shape.decoder, length)
+    return [
+        (*size, narrow and n + 1 < len(sizes) and size[0] * size[1] >= finishing.INT8_FROM_WEIGHTS)
+        for sizes in networks
+        for n, size in enumerate(sizes)
+    ]
+
+
+def _estimate(problem: Problem, length: int, inputs: int, narrow: bool, shape: Shape) -> np.ndarray:
+    layers = [*_layers(length, inputs, narrow, shape), (length, inputs * bool(problem.signal.front_end), False)]
+    tables, latents = sum(4 << bits for bits in set(shape.bits)), len(shape.bits)
+    around = [
+        90 * latents + 14 * inputs + 200,
+        tables + 2200,
+        2 * (inputs + 2 * latents) + problem.options.packet + 300,
+    ]
+    return (sum(sizing.layer_cost(*layer) for layer in layers) + np.array(around)) / [length, 1, 1]
 
 
 def _fit(problem: Problem, network: Block, rng: np.random.Generator, steps: int, label: str) -> tuple[float, Block]:

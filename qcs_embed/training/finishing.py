@@ -10,6 +10,7 @@ from qcs_embed.model import Codec, Guard, Network
 from qcs_embed.reference.frames import apply, code_words, indices_of, overlapping, with_history
 from qcs_embed.training.lowering import Dense, Scaling, lower
 from qcs_embed.training.problem import Problem
+from qcs_embed.training.sizing import layer_cost
 
 INT8_ALLOWANCE_DB = 0.07
 INT8_FROM_WEIGHTS = 1024  # a smaller layer saves too little flash to be worth its slower kernel
@@ -74,16 +75,26 @@ def integer_nmse_db(problem: Problem, codec: Codec) -> float:
     return problem.error_db([_through(codec, codec.decoder, rows) for rows in problem.validation_inputs])
 
 
-def with_int8(problem: Problem, build: Callable[[Sequence[bool]], Codec], float_db: float) -> Trained:
-    """Narrows the layers of EncNet and DecNet, largest first, while that costs next to nothing."""
-    codec = build(())
-    sizes = [layer.weights.size for layer in codec.encoder.layers + codec.decoder.layers]
-    best, narrow = Trained(codec, float_db, integer_nmse_db(problem, codec)), [False] * len(sizes)
-    for n in sorted((n for n, size in enumerate(sizes) if size >= INT8_FROM_WEIGHTS), key=lambda n: -sizes[n]):
-        trial = [*narrow[:n], True, *narrow[n + 1 :]]
-        codec = build(trial)
-        if (nmse := integer_nmse_db(problem, codec)) <= float_db + INT8_ALLOWANCE_DB:
-            best, narrow = Trained(codec, float_db, nmse), trial
+def with_int8(
+    problem: Problem,
+    build: Callable[[Sequence[bool]], Codec],
+    float_db: float,
+    spare_cycles: float,
+    planned: Sequence[bool] = (),
+) -> Trained:
+    """Narrows the layers that the budget counts on, then others, largest first, while that costs next to no error."""
+    codec = build(planned)
+    sensor_runs = len(codec.encoder.layers) + (len(codec.decoder.layers) if codec.monitor else 0)
+    layers = codec.encoder.layers + codec.decoder.layers
+    best, narrow = Trained(codec, float_db, integer_nmse_db(problem, codec)), list(planned) or [False] * len(layers)
+    for n in sorted(range(sensor_runs), key=lambda n: -layers[n].weights.size):
+        size = layers[n].inputs, layers[n].outputs
+        slower = (layer_cost(*size, narrow=True) - layer_cost(*size))[0]
+        if layers[n].weights.size >= INT8_FROM_WEIGHTS and not narrow[n] and slower <= spare_cycles:
+            trial = [*narrow[:n], True, *narrow[n + 1 :]]
+            codec = build(trial)
+            if (nmse := integer_nmse_db(problem, codec)) <= float_db + INT8_ALLOWANCE_DB:
+                best, narrow, spare_cycles = Trained(codec, float_db, nmse), trial, spare_cycles - slower
     return best
 
 
@@ -114,7 +125,7 @@ def with_guard(problem: Problem, codec: Codec, tolerance: float, rms: np.ndarray
     guard = replace(
         codec.guard,
         bound=bound,
-        gain=np.minimum(65536 / rms, 2**26).astype(np.int32),
+        gain=np.minimum(65536 / rms, 2**25).astype(np.int32),
         refill=int(unit * refill),
         capacity=int(unit * (limit * frames - refill * (frames - 1))),
         step=step.astype(np.int16),

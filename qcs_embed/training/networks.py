@@ -60,9 +60,9 @@ class Refined(nn.Module):
         return [*placed, Dense(weights, array(self.bias * self.gain[:, 0]), 0, free + free % 2, outputs)]
 
 
-def weights_in(inputs: int, widths: Sequence[int], outputs: int) -> int:
-    """Of a Refined network."""
-    return sum(a * b for a, b in pairwise([inputs, *widths, outputs])) + inputs * outputs * bool(widths)
+def layer_sizes(inputs: int, widths: Sequence[int], outputs: int) -> list[tuple[int, int]]:
+    """Inputs and outputs of each layer that a Refined network becomes."""
+    return [*pairwise([inputs, *widths]), (inputs + sum(widths[-1:]), outputs)]
 
 
 def optimizer_for(network: nn.Module, rate: float, linear_rate: float = LINEAR_RATE) -> Soap:

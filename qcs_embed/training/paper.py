@@ -1,7 +1,9 @@
 """QCS-DNN as Leinonen and Codreanu describe it: the recipes `paper-soft` and `paper`."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -12,13 +14,15 @@ from qcs_embed.arithmetic import saturate
 from qcs_embed.errors import InputError
 from qcs_embed.limits import MAX_LATENTS
 from qcs_embed.model import Codec, Network, TableQuantizer
-from qcs_embed.training import finishing
+from qcs_embed.options import Budget
+from qcs_embed.training import finishing, sizing
 from qcs_embed.training.loop import array, descend, tensor
 from qcs_embed.training.lowering import Curve, Dense, Scaling, lower
 from qcs_embed.training.problem import Problem
 
-STEPS, BATCH, RATE = 45_000, 100, 6e-3
+STEPS, BATCH, RATE = 32_000, 100, 3e-3
 LONGEST_WINDOW = 256
+CODE_RANGE = 4  # of the first code words; at 1, DecNet's tanh units stay linear for long, which costs 2 dB
 REACH = 8  # a pre-activation beyond this saturates
 TANH = Curve(np.tanh, REACH)
 BENT_IDENTITY = Curve(lambda u: (np.sqrt(u**2 + 1) - 1) / 2 + u, 2 * REACH)
@@ -29,13 +33,15 @@ class SoftToHard(nn.Module):
 
     def __init__(self, levels: int) -> None:
         super().__init__()
-        self.steps = nn.Parameter(torch.full((levels - 1,), 1 / (levels - 1)))
-        self.thresholds = nn.Parameter(torch.linspace(-0.8, 0.8, levels + 1)[1:-1].clone())
+        self.steps = nn.Parameter(torch.full((levels - 1,), CODE_RANGE / (levels - 1)))
+        self.thresholds = nn.Parameter(torch.linspace(-1, 1, levels + 1)[1:-1].clone())
 
     def forward(self, z: torch.Tensor, steepness: float, hard: bool) -> torch.Tensor:
         distance = z[..., None] - self.thresholds
         soft = (steepness * distance).tanh()
-        return (soft + (distance.sign() - soft).detach() if hard else soft) @ self.steps
+        if hard:
+            soft = soft + (distance.detach().sign() - soft.detach())
+        return soft @ self.steps
 
     def hard(self) -> tuple[np.ndarray, np.ndarray]:
         """The sorted thresholds, and the plateaus of the sum."""
@@ -83,14 +89,21 @@ def train(problem: Problem) -> finishing.Trained:
     network, rng = QcsDnn(measurements, latents, levels, length).to(options.device), np.random.default_rng(options.seed)
     hard = options.recipe == "paper"
 
+    y, batches, spare = (
+        problem.seen_by_sensor(rng, problem.stretches(rng, 4096, problem.window)),
+        _batches(problem, network, rng),
+        math.inf,
+    )
+    if options.budget != Budget():  # The shape is fixed, so all that a budget can do is refuse it in time.
+        spare = sizing.richest(
+            problem, [network], lambda _: np.zeros(3), lambda network: _lower(problem, network, y, ())
+        )[1]
+
     def loss_at(done: float) -> torch.Tensor:
-        assert problem.window
-        x = problem.stretches(rng, BATCH, problem.window)
+        y, x = next(batches)
         # A soft forward pass must end up steep, or it tells little about the hard quantizer.
         steepness = levels * (0.5 + done if hard else 0.5 * 60**done)
-        return nn.functional.mse_loss(
-            network(tensor(problem.seen_by_sensor(rng, x), network), steepness, hard), tensor(x, network)
-        )
+        return nn.functional.mse_loss(network(y, steepness, hard), x)
 
     # Wide layers need smaller steps, and so do the quantizer's many small parameters.
     quantizer = {"params": network.quantizer.parameters(), "lr": RATE / levels}
@@ -98,13 +111,21 @@ def train(problem: Problem) -> finishing.Trained:
     optimizer = torch.optim.Adam([weights, quantizer], RATE * min(1, 20 / length), fused=True)
     for _ in descend(optimizer, loss_at, max(1, round(STEPS * options.effort)), "training", options.progress):
         pass
-    y = problem.seen_by_sensor(rng, problem.stretches(rng, 4096, problem.window))
-    trained = finishing.with_int8(
-        problem,
-        lambda narrow: _lower(problem, network, y, narrow),
-        finishing.float_nmse_db(problem, lambda y: array(network(tensor(y, network)))),
-    )
+    nmse = finishing.float_nmse_db(problem, lambda y: array(network(tensor(y, network))))
+    trained = finishing.with_int8(problem, partial(_lower, problem, network, y), nmse, spare)
     return replace(trained, codec=finishing.with_guard(problem, trained.codec, tolerance=2))
+
+
+def _batches(
+    problem: Problem, network: QcsDnn, rng: np.random.Generator
+) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+    """Drawn many at a time, since drawing one costs as much as training on it."""
+    assert problem.window
+    while True:
+        x = problem.stretches(rng, 100 * BATCH, problem.window)
+        yield from zip(
+            tensor(problem.seen_by_sensor(rng, x), network).split(BATCH), tensor(x, network).split(BATCH), strict=True
+        )
 
 
 def _chain(layers: nn.ModuleList, outputs: Scaling, curve: Curve | None) -> list[Dense]:

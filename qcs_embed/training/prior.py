@@ -21,23 +21,27 @@ class Prior(nn.Module):
 
     A trunk runs once a frame. Before each latent a small group of units is added, which sees the latents so far. In
     memory these grow leftward and the latents rightward, so each layer reads one stretch. Masks give the same here.
+    Only the first `direct` latents are predicted from all of that. The others see the trunk alone, which is far cheaper.
     """
 
-    def __init__(self, spread: np.ndarray, past: int, trunk: int, group: int) -> None:
+    def __init__(self, spread: np.ndarray, past: int, trunk: int, group: int, direct: int) -> None:
         super().__init__()
         latents = len(spread)
-        self.past, self.group, known = past, group, (past + 1) * latents + 2
+        self.past, self.group, self.direct, known = past, group, direct, (past + 1) * latents + 2
         self.spread = nn.Buffer(torch.tensor(np.maximum(spread, 0.5), dtype=torch.float32))
         self.trunk, self.trunk_bias = _parameters(trunk, known, known**-0.5)
         self.groups, self.groups_bias = _parameters(group * latents, trunk + known + latents, known**-0.5)
         self.head, self.head_bias = _parameters(
             MIXTURE_PARAMETERS * latents, group * latents + trunk + known + latents, 0
         )
+        # Equal means would never part, and two logistics side by side fit a Gaussian better than one.
+        self.head_bias.data[:latents], self.head_bias.data[latents : 2 * latents] = -0.3, 0.3
         log_scale = torch.tensor(np.log(np.maximum(0.5 * spread, 0.1)))
-        self.head_bias.data[2 * latents : 4 * latents] = torch.cat([log_scale - 0.7, log_scale + 0.3])
+        self.head_bias.data[2 * latents : 4 * latents] = torch.cat([log_scale - 0.4, log_scale])
         earlier = torch.hstack([torch.ones(latents, trunk + known), torch.ones(latents, latents).tril(-1)])
         own_groups = torch.ones(latents, latents).tril().flip(1).repeat_interleave(group, 1)
         self.groups_mask = nn.Buffer(earlier.flip(0).repeat_interleave(group, 0))
+        earlier[direct:, trunk:] = 0
         self.head_mask = nn.Buffer(torch.hstack([own_groups, earlier]).repeat(MIXTURE_PARAMETERS, 1))
 
     def context(self, indices: torch.Tensor, step: torch.Tensor) -> torch.Tensor:
@@ -77,7 +81,7 @@ class Prior(nn.Module):
         layers = [Dense(array(self.trunk), array(self.trunk_bias), context, context - trunk)] if trunk else []
         per_nat = tables.PLACES_PER_OCTAVE / math.log(2)
         for n in range(latents):
-            start, stop = group * (latents - 1 - n), end - latents + n
+            start, stop = group * (latents - 1 - n), end - latents + n if n < self.direct else context
             if group:
                 weights = array(self.groups[start : start + group])
                 layers.append(

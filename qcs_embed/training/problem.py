@@ -24,7 +24,7 @@ class Problem:
 
     @property
     def sparsity(self) -> int | None:
-        return self.signal.front_end.sparsity if self.signal.front_end else None
+        return self.signal.sparsity
 
     @property
     def hop(self) -> int:
@@ -60,9 +60,7 @@ class Problem:
     @cached_property
     def power(self) -> float:
         """The validation data's variance for each sample, in training deviations: what NMSE is taken against."""
-        if self.sparsity:
-            return float(np.square(self.validation[0] / self.signal.channels[0].deviation).mean())
-        power = measure.variance_sum(self.signal.channels, self.validation) / sum(x.size for x in self.validation)
+        power = measure.power(self.signal, self.validation) / sum(x.size for x in self.validation)
         return power if power > 1e-9 else 1.0
 
     @cached_property

@@ -15,7 +15,16 @@ from qcs_embed.training.problem import Problem
 
 MARGIN = 0.98  # trained weights take other branches than untrained ones
 Shape = TypeVar("Shape")
-Estimate = Callable[[Shape], tuple[float, float, float]]  # cycles a sample, flash, RAM
+Estimate = Callable[[Shape], np.ndarray]  # cycles a sample, flash, RAM
+
+
+def layer_cost(inputs: float, outputs: int, narrow: bool = False) -> np.ndarray:
+    """Cycles, flash and RAM of one layer on the M4, whose kernel takes rows four at a time, or two at the end."""
+    if not outputs:
+        return np.zeros(3)
+    rows = outputs + -outputs % (4 if narrow else 2)
+    cycles = inputs * (rows // 4 * (6 if narrow else 5) + rows % 4 * 1.5) + 4.5 * rows + 40
+    return np.array([cycles, (1 if narrow else 2) * inputs * rows + 4 * rows + min(900, 350 + 35 * rows), 2 * outputs])
 
 
 def allowance(problem: Problem) -> np.ndarray:
@@ -38,11 +47,11 @@ def contenders(
     """The first ladders with a shape that should fit, each cut to start there. Failing that, the nearest miss."""
     fitting, misses = [], []
     for ladder in ladders:
-        excess = [(estimate(shape) / allowance(problem)).max() for shape in ladder]
-        if excess[-1] > 1:
-            misses.append((excess[-1], ladder[-1:]))
+        excess = np.array([(estimate(shape) / allowance(problem)).max() for shape in ladder])
+        if excess.min() > 1:
+            misses.append((excess.min(), [ladder[excess.argmin()]]))
         else:
-            fitting.append(ladder[next(n for n, ratio in enumerate(excess) if ratio <= 1) :])
+            fitting.append(ladder[(excess <= 1).argmax() :])
         if len(fitting) == most:
             break
     return fitting or [min(misses, key=lambda miss: miss[0])[1]]
@@ -50,8 +59,11 @@ def contenders(
 
 def richest(
     problem: Problem, shapes: Sequence[Shape], estimate: Estimate, untrained: Callable[[Shape], Codec]
-) -> Shape:
-    """`shapes` run from rich to poor. If even the last breaks a limit that the user set, that is an error."""
+) -> tuple[Shape, float]:
+    """`shapes` run from rich to poor. Also returns the cycles to spare for each window.
+
+    If even the last shape breaks a limit that the user set, that is an error.
+    """
     correction, allowed = np.ones(3), allowance(problem)
     while True:
         fits = (n for n, shape in enumerate(shapes) if (correction * estimate(shape) <= allowed).all())
@@ -59,12 +71,10 @@ def richest(
         model = new_model(untrained(shapes[0]), problem.signal, problem.options.packet)
         cost = cost_on_m4(model, problem.validation_inputs[0])
         measured = np.array([cost.cycles / model.codec.frame_out, cost.flash, cost.ram])
-        if (measured <= allowed).all():
-            return shapes[0]
-        if len(shapes) == 1:
+        if (measured <= allowed).all() or len(shapes) == 1:
             if broken := overruns(model, cost, problem.options.budget):
                 raise InputError(
                     f"Even the smallest encoder needs {' and '.join(broken)}.\nRaise the limit, or ask for fewer bits."
                 )
-            return shapes[0]
+            return shapes[0], allowed[0] * model.codec.frame_out - cost.cycles
         correction, shapes = measured / estimate(shapes[0]), shapes[1:]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -22,10 +23,11 @@ from qcs_embed.training.prior import Prior
 from qcs_embed.training.problem import Problem
 from qcs_embed.training.stream_shapes import ROUNDING, Shape
 
-STEPS, PILOT_SHARE, PILOTS, RATE = 20_000, 0.05, 3, 1e-2
+STEPS, PILOT_SHARE, PILOTS, RATE = 18_000, 0.045, 4, 1e-2
 BATCH_LATENTS, LONGEST_RUN = 14_000, 32
 HARD_FROM = 0.85  # the share of the steps after which EncNet is frozen, and the rest train on real indices
 GUARD_TOLERANCE = 2.4
+CLOSE_DB = 0.15
 
 
 class Stream(nn.Module):
@@ -40,7 +42,7 @@ class Stream(nn.Module):
         self.encoder = Refined(filters, ())
         input_gain = np.tile(1 / (start.step * np.maximum(start.spread, 0.5)), span)
         self.decoder = Refined(inverse, shape.decoder, input_gain, 4 * error**0.5)
-        self.prior = Prior(start.spread, shape.past, shape.trunk, shape.group)
+        self.prior = Prior(start.spread, shape.past, shape.trunk, shape.group, shape.direct)
         self.log_step = nn.Parameter(torch.zeros(latents))
 
     @property
@@ -120,8 +122,10 @@ class Training:
                 self.aim = math.sqrt(self.aim * self.error * min(max(ratio, 0.25), 4))
 
         def score(checkpoint: tuple[float, float, dict[str, torch.Tensor]]) -> float:
-            # Rate falls ever more slowly as the error grows, so a miss on either side must not look like a gain.
-            return checkpoint[0] * (checkpoint[1] / self.error) ** min(self.weight / max(checkpoints[-1][0], 1e-3), 1)
+            # Rate lies between a line and a power law in log error. Take the worse, so that a miss never looks a gain.
+            bits, miss = checkpoint[0], math.log(checkpoint[1] / self.error)
+            power_law = bits * math.exp(miss * min(self.weight / max(checkpoints[-1][0], 1e-3), 1))
+            return max(bits + self.weight * miss, power_law) + 0.1 * self.weight * abs(miss)
 
         best = min(checkpoints, key=score)
         self.network.load_state_dict(best[2])
@@ -163,10 +167,10 @@ def train(problem: Problem) -> finishing.Trained:
     target_db = options.nmse or DEFAULT_NMSE
     error, estimate = 10 ** (target_db / 10) * problem.power, partial(stream_shapes.estimate, problem)
     # No more steps than the data can bear.
-    steps = options.effort * min(STEPS, 1500 + 0.03 * sum(x.size for x in problem.train))
+    steps = options.effort * min(STEPS, 6000 + 0.03 * sum(x.size for x in problem.train))
 
-    starts = (stream_shapes.linear_codec(problem, rng, hop, error) for hop in stream_shapes.hops(problem))
-    ladders = sizing.contenders(problem, map(stream_shapes.ladder, starts), estimate, PILOTS)
+    ladder = partial(stream_shapes.ladder, problem, rng, error)
+    ladders = sizing.contenders(problem, map(ladder, stream_shapes.hops(problem)), estimate, PILOTS)
     if len(ladders) > 1:
         pilot_steps = max(1, round(max(PILOT_SHARE * steps, 400 * options.effort)))
         ladders.sort(key=lambda ladder: Training(problem, ladder[0], error).run(pilot_steps, "trying a shape"))
@@ -175,31 +179,52 @@ def train(problem: Problem) -> finishing.Trained:
         training = Training(problem, shape, error)
         return training.lower(training.batch(16))
 
-    training = Training(problem, sizing.richest(problem, ladders[0], estimate, untrained), error)
+    shape, spare_cycles = sizing.richest(problem, ladders[0], estimate, untrained)
+    training = Training(problem, shape, error)
     training.run(max(1, round(steps)), "training")
-    return _land(training, target_db)
+    return _land(training, target_db, spare_cycles)
 
 
-def _land(training: Training, target_db: float) -> finishing.Trained:
-    """Scales the step until real packets, residuals and all, give the wanted NMSE on the validation data."""
+class Attempt(NamedTuple):
+    miss: float  # dB better than asked
+    bits: float
+    trained: finishing.Trained
+
+
+def _land(training: Training, target_db: float, spare_cycles: float) -> finishing.Trained:
+    """Turns the step until real packets, residuals and all, give the wanted NMSE on the validation data."""
     problem, x = training.problem, training.batch(8 * training.runs, vary=True)
     rms = min(training.error, 10 ** (target_db / 10)) ** 0.5 * problem.scaling(1).scale
-    tried: list[tuple[float, float, finishing.Trained]] = []
-    for _ in range(8):
-        for _ in range(0 if tried else 8):  # The float model gets close at little cost.
-            _scale_step(training, target_db - training.float_nmse_db(), 0.2)
-        trained = finishing.with_int8(problem, partial(training.lower, x), training.float_nmse_db())
-        trained = replace(trained, codec=finishing.with_guard(problem, trained.codec, GUARD_TOLERANCE, rms))
-        trip = measure.round_trip(new_model(trained.codec, problem.signal, problem.options.packet), problem.validation)
-        miss = target_db - trip.nmse_db
-        if tried and tried[-1][0] > 0 and miss > 0 and trip.bits_per_sample >= tried[-1][1]:
-            break  # Better than asked, and a coarser step only adds residuals.
-        tried.append((miss, trip.bits_per_sample, trained))
-        if abs(miss) < 0.15:
+
+    def lowered() -> finishing.Trained:
+        return finishing.with_int8(problem, partial(training.lower, x), training.float_nmse_db(), spare_cycles)
+
+    def attempt(trained: finishing.Trained, tolerance: float = GUARD_TOLERANCE) -> Attempt:
+        codec = finishing.with_guard(problem, trained.codec, tolerance, rms)
+        trip = measure.round_trip(new_model(codec, problem.signal, problem.options.packet), problem.validation)
+        return Attempt(target_db - trip.nmse_db, trip.bits_per_sample, replace(trained, codec=codec))
+
+    def turn_step(decibels: float, most: float) -> None:
+        training.network.log_step.data += min(max(decibels * math.log(10) / 16, -most), most)
+
+    for _ in range(6):  # The float model gets close at little cost.
+        turn_step(target_db - training.float_nmse_db(), 0.15)
+    best = attempt(lowered())
+    for _ in range(5):
+        if abs(best.miss) < CLOSE_DB:
             break
-        _scale_step(training, miss, 0.5)
-    return min(tried, key=lambda attempt: abs(attempt[0]))[2]
-
-
-def _scale_step(training: Training, decibels: float, most: float) -> None:
-    training.network.log_step.data += min(max(decibels * math.log(10) / 16, -most), most)
+        turn_step(best.miss, 0.4)
+        again = attempt(lowered())
+        if abs(again.miss) > abs(best.miss) or (best.miss > 0 and again.bits >= best.bits):
+            break  # Under a tight bound, a coarser step only adds residuals.
+        best = again
+    # Where the budget allows too few latents for any step to get there, a stricter guard sends the rest.
+    if best.miss < -2 * CLOSE_DB:
+        strict, lax = 1e-4, GUARD_TOLERANCE
+        for _ in range(9):
+            again = attempt(best.trained, tolerance := math.sqrt(strict * lax))
+            strict, lax = (tolerance, lax) if again.miss > 0 else (strict, tolerance)
+            best = max(best, again, key=lambda one: (one.miss > -2 * CLOSE_DB, -abs(one.miss)))
+            if abs(best.miss) < CLOSE_DB:
+                break
+    return best.trained

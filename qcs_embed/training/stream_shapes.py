@@ -4,30 +4,41 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qcs_embed.limits import MAX_VARIABLE_FRAME
+from qcs_embed.limits import MAX_LATENTS, MAX_VARIABLE_FRAME
 from qcs_embed.model import MIXTURE_PARAMETERS
-from qcs_embed.training.networks import principal_axes, weights_in
+from qcs_embed.training.networks import layer_sizes, principal_axes
 from qcs_embed.training.problem import Problem
+from qcs_embed.training.sizing import layer_cost
 
 ROUNDING = 0.4  # below a half, for a dead zone
-DROPPED_SHARE = 0.06  # of the error, which latents that are almost always zero could have saved
+ALL = MAX_LATENTS
 
-# From rich to poor: span, past frames, DecNet's width, the prior's trunk, and its units for each latent.
+# From rich to poor. A ReLU decoder makes up for latents that are left out; a linear one cannot.
+#   dropped: the share of the error that the latents left out could have saved
+#   span, past frames, DecNet's width, and the prior's trunk, group and direct latents
 LADDER = (
-    (3, 2, 48, 48, 6),
-    (3, 2, 40, 40, 4),
-    (3, 2, 32, 32, 4),
-    (3, 2, 24, 32, 4),
-    (2, 2, 32, 32, 4),
-    (2, 2, 24, 24, 4),
-    (2, 2, 24, 24, 2),
-    (2, 2, 16, 16, 2),
-    (2, 1, 16, 16, 2),
-    (2, 2, 0, 16, 0),
-    (2, 1, 0, 16, 0),
-    (2, 1, 0, 8, 0),
-    (2, 1, 0, 0, 0),
-    (1, 1, 0, 0, 0),
+    (0.06, 3, 2, 48, 48, 8, ALL),
+    (0.12, 3, 2, 48, 32, 4, ALL),
+    (0.2, 3, 2, 40, 32, 4, ALL),
+    (0.3, 3, 2, 40, 24, 4, ALL),
+    (0.3, 3, 2, 32, 32, 4, ALL),
+    (0.3, 3, 2, 32, 24, 4, ALL),
+    (0.2, 3, 2, 32, 16, 4, ALL),
+    (0.2, 2, 2, 32, 16, 4, ALL),
+    (0.2, 2, 2, 32, 16, 2, ALL),
+    (0.2, 2, 2, 24, 16, 2, ALL),
+    (0.2, 2, 2, 32, 16, 0, ALL),
+    (0.06, 2, 2, 0, 16, 0, ALL),
+    (0.03, 2, 2, 0, 16, 0, 8),
+    (0.03, 2, 1, 0, 16, 0, 4),
+    (0.03, 2, 1, 0, 8, 0, 4),
+    (0.03, 2, 1, 0, 8, 0, 2),
+    (0.12, 2, 1, 0, 8, 0, 2),
+    (0.3, 2, 1, 0, 4, 0, 2),
+    (0.3, 1, 1, 0, 4, 0, 1),
+    (0.8, 2, 1, 0, 2, 0, 1),
+    (0.8, 1, 1, 0, 2, 0, 1),
+    (1.5, 1, 1, 0, 2, 0, 1),
 )
 
 
@@ -50,6 +61,7 @@ class Shape:
     width: int
     trunk: int
     group: int
+    direct: int
 
     @property
     def decoder(self) -> tuple[int, ...]:
@@ -61,14 +73,21 @@ def hops(problem: Problem) -> list[int]:
     if problem.window:
         return [problem.window]
     lengths = [len(x) for x in problem.train]
-    longest = min(MAX_VARIABLE_FRAME // len(problem.signal.channels), sum(lengths) // 256, np.median(lengths) // 8)
+    longest = min(
+        MAX_VARIABLE_FRAME // len(problem.signal.channels),
+        sum(lengths) // 256,
+        np.median(lengths) // 8,
+        max(map(len, problem.validation)),
+    )
     return [2**n for n in range(int(np.log2(max(longest, 1))), -1, -1)]
 
 
-def linear_codec(problem: Problem, rng: np.random.Generator, hop: int, error: float) -> LinearCodec:
+def ladder(problem: Problem, rng: np.random.Generator, error: float, hop: int) -> list[Shape]:
     x = problem.stretches(rng, 8192, hop)
     variances, axes = principal_axes(x)
-    latents = x @ axes.T
+    # The error is promised on the validation data, which may be harder than the training data.
+    held_out = [problem.normalised(x[: len(x) // hop * hop]).reshape(-1, len(axes)) for x in problem.validation]
+    latents = np.vstack(held_out)[:: max(1, sum(map(len, held_out)) // len(x))] @ axes.T
 
     def quantized(step: float) -> tuple[np.ndarray, np.ndarray]:
         indices = np.floor(np.abs(latents) / step + ROUNDING)
@@ -79,32 +98,34 @@ def linear_codec(problem: Problem, rng: np.random.Generator, hop: int, error: fl
         step = (low * high) ** 0.5
         indices, errors = quantized(step)
         low, high = (step, high) if errors.mean() < error else (low, step)
-    saved_by_tail = np.cumsum((variances - errors)[::-1])[::-1]
-    count = min(
-        problem.options.latents or max(1, int((saved_by_tail > DROPPED_SHARE * error * len(axes)).sum())), len(axes)
-    )
-    bits = float((1.5 * np.log2(1 + indices[:, :count].mean(0))).sum())
-    return LinearCodec(hop, axes[:count], np.sqrt(variances[:count]) / step, step, max(bits, 0.1))
+    saved_by_tail = np.cumsum((np.square(latents).mean(0) - errors)[::-1])[::-1]
+
+    def start(dropped: float) -> LinearCodec:
+        count = problem.options.latents or max(1, int((saved_by_tail > dropped * error * len(axes)).sum()))
+        bits = float((1.5 * np.log2(1 + indices[:, :count].mean(0))).sum())
+        return LinearCodec(hop, axes[:count], np.sqrt(variances[:count]) / step, step, max(bits, 0.1))
+
+    return [Shape(start(dropped), *rung) for dropped, *rung in LADDER]
 
 
-def ladder(start: LinearCodec) -> list[Shape]:
-    return [Shape(start, *rung) for rung in LADDER]
-
-
-def estimate(problem: Problem, shape: Shape) -> tuple[float, float, float]:
+def estimate(problem: Problem, shape: Shape) -> np.ndarray:
     latents, frame = shape.start.axes.shape
     known = (shape.past + 1) * latents + 2
-    seen = shape.trunk + known + latents / 2
-    prior = shape.trunk * known + latents * (
-        shape.group * seen + MIXTURE_PARAMETERS * (seen + shape.group * latents / 2)
-    )
-    weights = shape.span * frame * latents + weights_in(shape.span * latents, shape.decoder, frame) + prior
-    units = (1 + shape.group + MIXTURE_PARAMETERS) * latents + 2 * shape.width + frame + shape.trunk
-    layers = latents * (1 + (shape.group > 0)) + 5
-    cycles = 1.2 * weights + 8 * units + 50 * layers + 220 * latents + (16 + 3 * shape.span) * frame + 300
+    sizes = [
+        (shape.span * frame, latents),
+        *layer_sizes(shape.span * latents, shape.decoder, frame),
+        (known, shape.trunk),
+    ]
+    for n in range(min(latents, shape.direct)):
+        seen = shape.trunk + known + n
+        sizes += [(seen, shape.group), (seen + shape.group * (n + 1), MIXTURE_PARAMETERS)]
+    # The other latents' layers are alike, and share a few kernels.
+    others = max(0, latents - shape.direct)
+    alike = others * layer_cost(shape.trunk, MIXTURE_PARAMETERS) - max(0, others - 3) * np.array([0, 540, 0])
     buffer = max(problem.options.packet, 4.25 * (frame + latents))
-    return (
-        cycles / frame,
-        2.05 * weights + 4 * units + 24 * layers + 5500,
-        2 * (units + shape.span * frame + 2 * known) + buffer + 400,
-    )
+    around = [
+        225 * latents + (14 + 3 * shape.span) * frame + 200,
+        6000,
+        2 * (shape.span * frame + 2 * known) + buffer + 300,
+    ]
+    return (sum(layer_cost(*size) for size in sizes) + alike + around) / [frame, 1, 1]
