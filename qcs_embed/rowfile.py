@@ -31,7 +31,7 @@ def marks_path(path: Path) -> Path:
 
 
 def write(model: Model, source: Iterable[Rows], path: Path) -> tuple[int, Counter[Mark]]:
-    """Returns the rows, and how many have each mark. Marks go into a last column, or beside a .npy, if there are any."""
+    """Returns the rows, and how many have each mark. Any marks go into a last column, or beside a .npy."""
     check_destination(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     total, marked = 0, Counter[Mark]()

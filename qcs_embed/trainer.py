@@ -1,9 +1,11 @@
 """From a recording, or the sparse source, to an integer model with its validation figures."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from qcs_embed import baselines, budgeting, measure
+from qcs_embed.errors import InputError
 from qcs_embed.model import Figures, Model
 from qcs_embed.modelfile import new_model
 from qcs_embed.options import Budget, TrainOptions
@@ -21,8 +23,18 @@ def train(recording: Recording | None, options: TrainOptions) -> Model:
 
 def solve(problem: Problem, keep: Callable[[Model], object] = lambda _: None) -> Model:
     """`keep` gets the model as soon as there is one, and again with its figures, so that no failure can lose it."""
+    budget, rows = problem.options.budget, problem.validation_inputs[0]
     trained = _by_pursuit(problem) or _by_gradient(problem)
     keep(model := new_model(trained.codec, problem.signal, problem.options.packet))
+    if (
+        budget.cycles
+        and (excess := budgeting.cost_on_m4(model, rows).cycles / model.codec.frame_out / budget.cycles) > 1
+    ):
+        # What residuals cost is known only after training, so try once more, leaving room for them.
+        tighter = replace(problem.options, budget=replace(budget, cycles=max(1, 0.95 * budget.cycles / excess)))
+        with suppress(InputError):
+            trained = _by_gradient(replace(problem, options=tighter))
+            keep(model := new_model(trained.codec, problem.signal, problem.options.packet))
     trip = measure.round_trip(model, problem.validation)
     curves = baselines.curves(problem.signal, problem.train, problem.validation)
     loss = trained.integer_nmse_db - trained.float_nmse_db
@@ -30,7 +42,7 @@ def solve(problem: Problem, keep: Callable[[Model], object] = lambda _: None) ->
         problem.options.recipe, trip.nmse_db, trained.float_nmse_db, trip.bits_per_sample, curves, loss, model.packet
     )
     keep(model := replace(model, figures=figures))
-    budgeting.check(model, problem.options.budget, problem.validation_inputs[0])
+    budgeting.check(model, budget, rows)
     return model
 
 

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # as the command does; NumPy is not loaded yet
+
 
 @pytest.fixture(scope="session")
 def recordings():

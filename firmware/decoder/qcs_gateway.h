@@ -72,7 +72,8 @@ static inline qcs_result qcs_receive(qcs_stream *stream, const uint8_t *bytes, s
     const uint32_t fingerprint = qcs_fingerprint(bytes, length);
     const unsigned number = packet.part % QCS_PART_NUMBERS;
     const int continues = number && number == track->next_part && packet.position == track->part_position;
-    if (!continues && (number || packet.position != track->expected) && qcs_seen(track, fingerprint))
+    const int in_turn = continues || !(number || track->next_part || packet.position != track->expected);
+    if (!in_turn && qcs_seen(track, fingerprint))
         return qcs_nothing(QCS_OK, QCS_DUPLICATE);
     qcs_result result = qcs_nothing(QCS_OK, !continues && (number || track->next_part) ? QCS_PART_LOST : 0);
     track->next_part = 0;

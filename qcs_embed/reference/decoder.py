@@ -45,7 +45,8 @@ class Decoder:
         body, part = (body[:-1], body[-1]) if long else (body, wire.LAST_PART)
         number, fingerprint = part % wire.PART_NUMBERS, _fingerprint(packet)
         continues = number > 0 and (number, position) == (self._next_part, self._part_position)
-        if fingerprint in self._recent and not continues and (number or position != self._expected):
+        in_turn = continues or not (number or self._next_part or position != self._expected)
+        if not in_turn and fingerprint in self._recent:
             return self._nothing(events=Event.DUPLICATE)
         events = Event.PART_LOST if not continues and (number or self._next_part) else Event(0)
         body, self._next_part = self._parts * continues + body, 0

@@ -130,9 +130,7 @@ def _window(recording: Recording, options: TrainOptions, matrix: np.ndarray | No
         window = max(1, min(samples // count, 2 ** int(np.log2(max(4, recording.rows / 64)))))
     largest = limits.MAX_VARIABLE_FRAME if variable else limits.MAX_FRAME
     if window and window * count > largest:
-        raise InputError(
-            f"--window {window} holds {window * count} samples, and {largest} is the most. Give up to {largest // count}."
-        )
+        raise InputError(f"That window holds {window * count} samples, and {largest} is the most. Lower --window.")
     return window
 
 
@@ -142,9 +140,8 @@ def _split(segments: Sequence[np.ndarray], window: int) -> tuple[list[np.ndarray
     rows, needed = sum(map(len, usable)), max(FEWEST_ROWS, FEWEST_WINDOWS * window)
     if rows < needed:
         runs = f", in unbroken runs of at least {4 * window}" if len(usable) < len(segments) else ""
-        raise InputError(
-            f"Training needs at least {needed:,} rows{runs}, and has {rows:,}.\nRecord more{', or give a smaller --window' * (needed > FEWEST_ROWS)}."
-        )
+        remedy = "Record more, or give a smaller --window." if needed > FEWEST_ROWS else "Record more."
+        raise InputError(f"Training needs at least {needed:,} rows{runs}, and has {rows:,}. {remedy}")
     if len(usable) >= 8 and rows / len(usable) < 4096:
         held = round(VALIDATION_SHARE * len(usable))
         return usable[:-held], usable[-held:]

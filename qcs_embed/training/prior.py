@@ -21,7 +21,7 @@ class Prior(nn.Module):
 
     A trunk runs once a frame. Before each latent a small group of units is added, which sees the latents so far. In
     memory these grow leftward and the latents rightward, so each layer reads one stretch. Masks give the same here.
-    Only the first `direct` latents are predicted from all of that. The others see the trunk alone, which is far cheaper.
+    Only the first `direct` latents are predicted from all of that. The others see the trunk alone, which is cheaper.
     """
 
     def __init__(self, spread: np.ndarray, past: int, trunk: int, group: int, direct: int) -> None:

@@ -14,6 +14,7 @@ from qcs_embed.options import DEFAULT_BUDGET
 from qcs_embed.training.problem import Problem
 
 MARGIN = 0.98  # trained weights take other branches than untrained ones
+RESIDUAL_MARGIN = 0.95  # of the cycles that may go to saving flash, since residuals need some too
 Shape = TypeVar("Shape")
 Estimate = Callable[[Shape], np.ndarray]  # cycles a sample, flash, RAM
 
@@ -76,5 +77,5 @@ def richest(
                 raise InputError(
                     f"Even the smallest encoder needs {' and '.join(broken)}.\nRaise the limit, or ask for fewer bits."
                 )
-            return shapes[0], allowed[0] * model.codec.frame_out - cost.cycles
+            return shapes[0], RESIDUAL_MARGIN * allowed[0] * model.codec.frame_out - cost.cycles
         correction, shapes = measured / estimate(shapes[0]), shapes[1:]

@@ -220,7 +220,7 @@ def _land(training: Training, target_db: float, spare_cycles: float) -> finishin
         best = again
     # Where the budget allows too few latents for any step to get there, a stricter guard sends the rest.
     if best.miss < -2 * CLOSE_DB:
-        strict, lax = 1e-4, GUARD_TOLERANCE
+        strict, lax = 1e-8, GUARD_TOLERANCE
         for _ in range(9):
             again = attempt(best.trained, tolerance := math.sqrt(strict * lax))
             strict, lax = (tolerance, lax) if again.miss > 0 else (strict, tolerance)
