@@ -20,6 +20,7 @@ from qcs_embed.training.problem import Problem
 
 FEWEST_AMPLITUDE_BITS = 3
 MOST_ROUNDS = 64
+RIDGE = 8  # in 16384ths; without it, rounding lets huge amplitudes on nearly equal columns look like a good fit
 
 
 def atoms_for(problem: Problem) -> int:
@@ -63,9 +64,13 @@ def _search(matrix: np.ndarray, atoms: int, noise: float) -> Pursuit:
     # Later rounds drop two atoms, then three: a cluster of close spikes has to be searched as a whole.
     kept = (slots for dropped in (2, 3) if atoms > dropped for slots in combinations(range(atoms), atoms - dropped))
     schedule = [0, *(sum(1 << slot for slot in slots) for slots in islice(kept, MOST_ROUNDS))]
-    tolerance = min(int(1.6 * len(matrix) * (noise**2 + 1)), 2**31 - 1)
+    tolerance = min(int(1.1 * len(matrix) * (noise**2 + 1)), 2**31 - 1)
     return Pursuit(
-        atoms, saturate(np.round(16384 * gram)), neighbours.astype(np.int16), np.array(schedule, np.int32), tolerance
+        atoms,
+        saturate(np.round(16384 * gram) + RIDGE * np.eye(len(gram))),
+        neighbours.astype(np.int16),
+        np.array(schedule, np.int32),
+        tolerance,
     )
 
 
