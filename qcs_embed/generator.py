@@ -96,7 +96,7 @@ def render_folder(folder: str, values: Mapping[str, Any]) -> dict[str, str]:
 
 def sources(model: Model, name: str = DEFAULT_NAME) -> dict[str, str]:
     """The text of encoder/ and decoder/, by relative path. The same model and name give the same text."""
-    values, texts = context(model, name), {}
+    values, texts = context(model, name), dict[str, str]()
     for side in ("encoder", "decoder"):
         runtime = sorted([*FIRMWARE.glob("common/*.h"), *FIRMWARE.glob(f"{side}/*.h")])
         texts |= {f"{side}/{path.name}": path.read_text("utf-8") for path in runtime} | render_folder(side, values)

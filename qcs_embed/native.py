@@ -50,7 +50,7 @@ def _allocate(size: int) -> Any:
 def _int16_rows(rows: np.ndarray, width: int) -> np.ndarray:
     if rows.dtype != np.int16 or rows.ndim != 2 or rows.shape[1] != width:
         raise InputError(f"Expected int16 codes of shape (rows, {width}), but got {rows.dtype} {rows.shape}.")
-    return np.require(rows, requirements="CA")
+    return np.require(rows, requirements=["C", "A"])
 
 
 class Encoder:

@@ -44,7 +44,7 @@ def with_losses(packets: Sequence[bytes]) -> list[bytes]:
 
 def _differences(ours: Sequence[Any], theirs: Sequence[Any]) -> int:
     def same(a: Any, b: Any) -> bool:
-        return all(map(np.array_equal, a, b)) if isinstance(a, Decoded) else np.array_equal(a, b)
+        return all(map(same, a, b)) if isinstance(a, Decoded) and isinstance(b, Decoded) else np.array_equal(a, b)
 
     return sum(not same(a, b) for a, b in zip_longest(ours, theirs))
 

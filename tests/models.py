@@ -1,5 +1,7 @@
 """Seeded random integer models, which need no training."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from qcs_embed import tables
@@ -19,7 +21,7 @@ def layer(rng, source, inputs, target, outputs, activation=None, gain=1.0, dtype
 
 def network(rng, sizes, activation="relu", dtype=np.int16):
     layers, source = [], 0
-    for n, (inputs, outputs) in enumerate(zip(sizes, sizes[1:], strict=False), 2):
+    for n, (inputs, outputs) in enumerate(pairwise(sizes), 2):
         target = source + inputs + inputs % 2
         layers.append(layer(rng, source, inputs, target, outputs, activation if n < len(sizes) else None, dtype=dtype))
         source = target

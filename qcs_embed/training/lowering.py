@@ -95,7 +95,7 @@ def _lower_layer(layer: Dense, inputs: np.ndarray, scaling: Scaling, dtype: type
             Scaling(summed.scale * trim, summed.offset),
         )
     for shift in range(int(np.clip(np.log2(room) + 1e-9, 0, 30)), -1, -1):
-        whole = _round_with_feedback(weights * 2**shift, integers, np.iinfo(dtype).max).astype(dtype)
+        whole: np.ndarray = _round_with_feedback(weights * 2**shift, integers, np.iinfo(dtype).max).astype(dtype)
         # From the rounded weights, so that a large offset in the input cancels exactly. The half step makes >> round.
         bias = np.round(at_mean * 2**shift - whole @ integers.mean(0)).astype(np.int64) + (1 << shift >> 1)
         if worst_accumulator(whole, bias) < 2**31:

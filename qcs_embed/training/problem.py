@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -37,7 +38,7 @@ class Problem:
         """What the networks take as zero and as one. The paper's source is left as it is."""
         if self.sparsity:
             return np.zeros(1), np.ones(1)
-        mean = sum(x.sum(0, dtype=float) for x in self.train) / sum(map(len, self.train))
+        mean = np.sum([x.sum(0, dtype=float) for x in self.train], 0) / sum(map(len, self.train))
         return mean, np.array([channel.deviation for channel in self.signal.channels])
 
     def normalised(self, x: np.ndarray) -> np.ndarray:
@@ -54,7 +55,7 @@ class Problem:
         front_end = self.signal.front_end
         if not front_end:
             return self.scaling(self.window)
-        spread = 1 if self.sparsity else np.mean([channel.deviation for channel in front_end.measurements])
+        spread = 1 if self.sparsity else fmean(channel.deviation for channel in front_end.measurements)
         return _scaling(front_end.measurements, front_end.matrix @ np.tile(self._moments[0], self.window), spread)
 
     @cached_property

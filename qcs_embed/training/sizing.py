@@ -50,9 +50,9 @@ def contenders(
     for ladder in ladders:
         excess = np.array([(estimate(shape) / allowance(problem)).max() for shape in ladder])
         if excess.min() > 1:
-            misses.append((excess.min(), [ladder[excess.argmin()]]))
+            misses.append((excess.min(), [ladder[int(excess.argmin())]]))
         else:
-            fitting.append(ladder[(excess <= 1).argmax() :])
+            fitting.append(ladder[int((excess <= 1).argmax()) :])
         if len(fitting) == most:
             break
     return fitting or [min(misses, key=lambda miss: miss[0])[1]]
