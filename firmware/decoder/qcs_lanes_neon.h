@@ -22,20 +22,23 @@ QCS_INLINE qcs_sums_neon qcs_add_neon(qcs_sums_neon sums, const int16_t *w, cons
     return sums;
 }
 
-QCS_INLINE void qcs_store_neon(int16_t *y, qcs_sums_neon sums, size_t count, int shift, int16_t least)
+QCS_INLINE int16x4_t qcs_cells_neon(qcs_sums_neon sums, int shift)
 {
     const int32x4x2_t halves = vuzpq_s32(sums.val[0], sums.val[1]);
-    const int32x4_t values = vshlq_s32(vaddq_s32(halves.val[0], halves.val[1]), vdupq_n_s32(-shift));
-    const int16x4_t cells = vmax_s16(vqmovn_s32(values), vdup_n_s16(least));
-    if (count >= 4) {
-        vst1_s16(y, cells);
+    return vqmovn_s32(vshlq_s32(vaddq_s32(halves.val[0], halves.val[1]), vdupq_n_s32(-shift)));
+}
+
+QCS_INLINE void qcs_store_neon(int16_t *y, qcs_sums_neon low, qcs_sums_neon high, size_t count, int shift,
+                               int16_t least)
+{
+    int16x8_t cells =
+        vmaxq_s16(vcombine_s16(qcs_cells_neon(low, shift), qcs_cells_neon(high, shift)), vdupq_n_s16(least));
+    if (count >= 8) {
+        vst1q_s16(y, cells);
         return;
     }
-    y[0] = vget_lane_s16(cells, 0);
-    if (count > 1)
-        y[1] = vget_lane_s16(cells, 1);
-    if (count > 2)
-        y[2] = vget_lane_s16(cells, 2);
+    for (; count; count--, cells = vextq_s16(cells, cells, 1))
+        *y++ = vgetq_lane_s16(cells, 0);
 }
 
 #define QCS_OWN(name) name##_neon

@@ -14,10 +14,11 @@ QCS_INLINE int32_t qcs_add_portable(int32_t sum, const int16_t *w, const int16_t
     return sum + (int32_t)w[0] * x[0] + (int32_t)w[1] * x[1];
 }
 
-QCS_INLINE void qcs_store_portable(int16_t *y, int32_t sum, size_t count, int shift, int16_t least)
+QCS_INLINE void qcs_store_portable(int16_t *y, int32_t low, int32_t high, size_t count, int shift, int16_t least)
 {
-    (void)count;
-    *y = qcs_saturate(sum >> shift < least ? least : sum >> shift);
+    y[0] = qcs_saturate(low >> shift < least ? least : low >> shift);
+    if (count > 1)
+        y[1] = qcs_saturate(high >> shift < least ? least : high >> shift);
 }
 
 #define QCS_OWN(name) name##_portable

@@ -1,7 +1,8 @@
 /* The loops of every decoder kernel. Included once for each, after these are defined:
  *
  *     QCS_OWN(name)      the name with the kernel's suffix
- *     QCS_OWN(qcs_sums)  a vector of sums, with the functions qcs_start, qcs_add and qcs_store, suffixed too
+ *     QCS_OWN(qcs_sums)  a vector of sums, with the functions qcs_start, qcs_add and qcs_store, suffixed too;
+ *                        qcs_store writes the first `count` cells of two vectors, or all of them
  *     QCS_TARGET         the attributes of its functions
  *     QCS_WIDTH          how many sums a vector holds
  *     QCS_WINDOWS        how many windows a tile holds
@@ -34,11 +35,8 @@ QCS_INLINE QCS_TARGET void QCS_OWN(qcs_tile)(const qcs_layer *layer, const int16
     const int16_t least = qcs_least(layer);
     int16_t *y = memory + layer->target + first;
     QCS_UNROLL
-    for (size_t i = 0; i < windows; i++) {
-        QCS_OWN(qcs_store)(y + i * stride, sums[i][0], vectors == 2 ? QCS_WIDTH : count, shift, least);
-        if (vectors == 2)
-            QCS_OWN(qcs_store)(y + i * stride + QCS_WIDTH, sums[i][1], count - QCS_WIDTH, shift, least);
-    }
+    for (size_t i = 0; i < windows; i++)
+        QCS_OWN(qcs_store)(y + i * stride, sums[i][0], sums[i][vectors - 1], count, shift, least);
 }
 
 QCS_INLINE QCS_TARGET void QCS_OWN(qcs_strip)(const qcs_layer *layer, size_t first, int16_t *memory, size_t stride,

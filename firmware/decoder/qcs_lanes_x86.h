@@ -18,11 +18,18 @@ QCS_INLINE QCS_AVX2 __m256i qcs_add_avx2(__m256i sums, const int16_t *w, const i
     return _mm256_add_epi32(sums, _mm256_madd_epi16(qcs_load256(w), _mm256_set1_epi32(qcs_load_pair(x))));
 }
 
-QCS_INLINE QCS_AVX2 void qcs_store_avx2(int16_t *y, __m256i sums, size_t count, int shift, int16_t least)
+QCS_INLINE QCS_AVX2 void qcs_store_avx2(int16_t *y, __m256i low, __m256i high, size_t count, int shift, int16_t least)
 {
-    sums = _mm256_srav_epi32(sums, _mm256_set1_epi32(shift));
-    const __m128i cells = _mm_packs_epi32(_mm256_castsi256_si128(sums), _mm256_extracti128_si256(sums, 1));
-    qcs_store_cells(y, _mm_max_epi16(cells, _mm_set1_epi16(least)), count);
+    const __m256i shifts = _mm256_set1_epi32(shift);
+    const __m256i woven = _mm256_packs_epi32(_mm256_srav_epi32(low, shifts), _mm256_srav_epi32(high, shifts));
+    const __m256i cells = _mm256_max_epi16(_mm256_permute4x64_epi64(woven, 0xD8), _mm256_set1_epi16(least));
+    if (count >= 16) {
+        _mm256_storeu_si256((__m256i *)(void *)y, cells);
+        return;
+    }
+    qcs_store_cells(y, _mm256_castsi256_si128(cells), count);
+    if (count > 8)
+        qcs_store_cells(y + 8, _mm256_extracti128_si256(cells, 1), count - 8);
 }
 
 #define QCS_OWN(name) name##_avx2
@@ -44,7 +51,7 @@ static inline QCS_AVX2 void qcs_dense_narrow(const qcs_layer *layer, int16_t *me
     }
 }
 
-#define QCS_VNNI __attribute__((target("avx2,avx512f,avx512vnni")))
+#define QCS_VNNI __attribute__((target("avx2,avx512f,avx512bw,avx512vnni")))
 
 typedef __m512i qcs_sums_vnni;
 
@@ -58,13 +65,13 @@ QCS_INLINE QCS_VNNI __m512i qcs_add_vnni(__m512i sums, const int16_t *w, const i
     return _mm512_dpwssd_epi32(sums, _mm512_loadu_si512(w), _mm512_set1_epi32(qcs_load_pair(x)));
 }
 
-QCS_INLINE QCS_VNNI void qcs_store_vnni(int16_t *y, __m512i sums, size_t count, int shift, int16_t least)
+QCS_INLINE QCS_VNNI void qcs_store_vnni(int16_t *y, __m512i low, __m512i high, size_t count, int shift, int16_t least)
 {
-    const __m256i cells = _mm256_max_epi16(_mm512_cvtsepi32_epi16(_mm512_srav_epi32(sums, _mm512_set1_epi32(shift))),
-                                           _mm256_set1_epi16(least));
-    qcs_store_cells(y, _mm256_castsi256_si128(cells), count);
-    if (count > 8)
-        qcs_store_cells(y + 8, _mm256_extracti128_si256(cells, 1), count - 8);
+    const __m512i shifts = _mm512_set1_epi32(shift);
+    const __m512i woven = _mm512_packs_epi32(_mm512_srav_epi32(low, shifts), _mm512_srav_epi32(high, shifts));
+    const __m512i cells = _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), woven);
+    _mm512_mask_storeu_epi16(y, count >= 32 ? UINT32_MAX : (UINT32_C(1) << count) - 1,
+                             _mm512_max_epi16(cells, _mm512_set1_epi16(least)));
 }
 
 #define QCS_OWN(name) name##_vnni
@@ -83,7 +90,7 @@ static inline __attribute__((target("xsave"))) qcs_kernel qcs_best_kernel(void)
     const unsigned saved = (unsigned)_xgetbv(0);
     if (!(b & bit_AVX2) || (saved & 0x06) != 0x06)
         return QCS_KERNEL_PORTABLE;
-    if (!(b & bit_AVX512F) || !(c & bit_AVX512VNNI) || (saved & 0xE0) != 0xE0)
+    if (!(b & bit_AVX512F) || !(b & bit_AVX512BW) || !(c & bit_AVX512VNNI) || (saved & 0xE0) != 0xE0)
         return QCS_KERNEL_VECTOR;
     return QCS_KERNEL_VNNI;
 }

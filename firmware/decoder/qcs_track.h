@@ -4,12 +4,22 @@
 
 #include "qcs_format.h"
 
-/* FNV-1a, but never 0, which marks an empty place. */
+static inline uint32_t qcs_mix(uint32_t value, uint32_t word)
+{
+    value = (value ^ word) * UINT32_C(0x9E3779B1);
+    return value ^ value >> 15;
+}
+
+/* Takes four bytes a multiply. Never 0, which marks an empty place. */
 static inline uint32_t qcs_fingerprint(const uint8_t *packet, size_t length)
 {
-    uint32_t value = UINT32_C(2166136261);
+    uint32_t value = qcs_mix(0, (uint32_t)length), last = 0;
+    for (; length >= 4; length -= 4, packet += 4)
+        value = qcs_mix(value,
+                        packet[0] | (uint32_t)packet[1] << 8 | (uint32_t)packet[2] << 16 | (uint32_t)packet[3] << 24);
     while (length--)
-        value = (value ^ *packet++) * UINT32_C(16777619);
+        last = last << 8 | packet[length];
+    value = qcs_mix(value, last);
     return value ? value : 1;
 }
 

@@ -15,10 +15,11 @@ from qcs_embed.reference.rangecoder import Malformed
 
 
 def _fingerprint(packet: bytes) -> int:
-    """FNV-1a, but never 0, which marks an empty place in C."""
-    value = 2166136261
-    for byte in packet:
-        value = (value ^ byte) * 16777619 % 2**32
+    """Never 0, which marks an empty place in C."""
+    value, words = 0, (int.from_bytes(packet[at : at + 4], "little") for at in range(0, len(packet) + 1, 4))
+    for word in (len(packet), *words):
+        value = (value ^ word) * 0x9E3779B1 % 2**32
+        value ^= value >> 15
     return value or 1
 
 
