@@ -50,12 +50,11 @@ class TableQuantizer:
 
 @dataclass(frozen=True, eq=False)
 class Entropy:
-    """Variable rate: a uniform quantizer with a dead zone, and the network that predicts each index."""
+    """Variable rate: a uniform quantizer, and the network that predicts each index."""
 
     shift: int  # the step is 2**shift
-    rounding: int  # added to a magnitude before the shift; less than half a step widens the dead zone
+    rounding: int  # added to a magnitude before the shift; less than half a step gives a dead zone
     past: int  # frames of context
-    context: int  # where in the prior's memory the context starts
     trunk: int  # layers that run once a frame; the rest run in equal groups, one before each latent
     layers: tuple[Layer, ...]
     sigmoid: np.ndarray  # (257,) int16, rising from 0 to 32767
@@ -132,10 +131,10 @@ class Codec:
 
     @property
     def prior(self) -> Network | None:
-        """Its inputs end with the context: activity, past frames, two cold-start marks, and this frame."""
+        """Its inputs are activity, past frames, two cold-start marks, and this frame."""
         if self.entropy is None:
             return None
-        return Network(self.entropy.context + (self.entropy.past + 2) * self.latents + 2, self.entropy.layers)
+        return Network((self.entropy.past + 2) * self.latents + 2, self.entropy.layers)
 
 
 @dataclass(frozen=True)

@@ -119,7 +119,7 @@ def _check_guard(guard: Guard, codec: Codec) -> None:
 
 def _check_entropy(entropy: Entropy, codec: Codec) -> None:
     _need(1 <= entropy.shift <= 8 and 0 <= entropy.rounding < 1 << entropy.shift, "quantizer step")
-    _need(1 <= entropy.past <= 4 and entropy.context >= 0 and 0 <= entropy.trunk < len(entropy.layers), "prior")
+    _need(1 <= entropy.past <= 4 and 0 <= entropy.trunk < len(entropy.layers), "prior")
     _array(entropy.sigmoid, "int16", (TABLE_SIZE,), "sigmoid table", 0, 32767)
     _need((np.diff(entropy.sigmoid) >= 0).all(), "sigmoid table")
     _array(entropy.sharpness, "int16", (256,), "sharpness table", 1, 32767)
@@ -127,9 +127,9 @@ def _check_entropy(entropy: Entropy, codec: Codec) -> None:
     assert prior
     depth, odd = divmod(len(entropy.layers) - entropy.trunk, codec.latents)
     _need(not odd and prior.inputs <= limits.MAX_CELLS, "prior")
-    written, inputs = np.zeros(limits.MAX_CELLS, bool), slice(entropy.context, prior.inputs)
+    written, inputs = np.zeros(limits.MAX_CELLS, bool), slice(0, prior.inputs)
     current = prior.inputs - codec.latents
-    written[entropy.context : current] = True
+    written[:current] = True
     _check_layers(entropy.layers[: entropy.trunk], written, inputs)
     for latent, first in enumerate(range(entropy.trunk, len(entropy.layers), depth)):
         _check_layers(entropy.layers[first : first + depth], written, inputs)

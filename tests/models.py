@@ -58,17 +58,16 @@ def fixed(seed=0, hop=7, channels=3, groups=((5, 13),), hidden=(11,), activation
 
 def variable(seed=0, hop=8, channels=1, span=3, latents=3, shift=6, past=2, bound=6000, step=5):
     rng = np.random.default_rng(seed)
-    frame, context = hop * channels, 2 * latents + 4
-    known = (past + 1) * latents + 2
-    end = context + known + latents
-    layers = [layer(rng, context, known, context - 4, 4, "relu")]
+    frame, known = hop * channels, (past + 1) * latents + 2
+    trunk = known + latents
+    end = trunk + 4 + 2 * latents
+    layers = [layer(rng, 0, known, trunk, 4, "relu")]
     for n in range(latents):
-        start = context - 4 - 2 * n
-        layers.append(layer(rng, start, end - latents + n - start, start - 2, 2, "relu"))
-        layers.append(layer(rng, start - 2, end - latents + n - start + 2, end, 5, gain=0.03))
-    entropy = Entropy(
-        shift, (1 << shift) * 3 // 8, past, context, 1, tuple(layers), tables.sigmoid(), tables.sharpness()
-    )
+        group = trunk + 4 + 2 * n
+        for made in layer(rng, 0, group, group, 2, "relu"), layer(rng, 0, group + 2, end, 5, gain=0.03):
+            made.weights[:, known + n : trunk] = 0  # latents that are not known yet
+            layers.append(made)
+    entropy = Entropy(shift, (1 << shift) * 3 // 8, past, 1, tuple(layers), tables.sigmoid(), tables.sharpness())
     encoder, decoder = network(rng, [span * frame, latents]), network(rng, [span * latents, 7, frame])
     return finish(Codec(hop, span, channels, channels, encoder, decoder, guard(channels, bound, step), entropy=entropy))
 

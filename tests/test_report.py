@@ -107,7 +107,8 @@ def test_bad_news_is_said(model, link, words):
 @pytest.mark.parametrize("groups", [((5, 13),), ((2, 2),)], ids=["full packets", "capped by windows"])
 def test_the_stored_delay_at_fixed_rate_is_that_of_real_packets(groups):
     model = trained(models.fixed(groups=groups), sample_rate=1.0)
-    model = replace(model, packet=51 if groups[0][0] == 5 else 1000)
+    packet = 51 if groups[0][0] == 5 else 1000
+    model = replace(model, packet=packet, figures=replace(model.figures, packet=packet))
     first = reference.encode(model, np.zeros((3000, 3), np.int16))[0]
     rows = len(reference.Decoder(model).decode(first).samples)
     assert report.Facts(model, {}).delay == rows

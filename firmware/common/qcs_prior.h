@@ -12,7 +12,7 @@
 #define QCS_COLD_MARK 1024
 
 /* The context's place in the prior's memory. */
-#define QCS_ACTIVITY QCS_PRIOR_CONTEXT
+#define QCS_ACTIVITY 0
 #define QCS_PAST (QCS_ACTIVITY + QCS_LATENTS)
 #define QCS_MARKS (QCS_PAST + QCS_PAST_FRAMES * QCS_LATENTS)
 #define QCS_CURRENT (QCS_MARKS + 2)

@@ -78,7 +78,7 @@ class Prior:
         assert codec.entropy and codec.prior
         self.entropy, self.frames = codec.entropy, 0
         self.memory, self.parameters = np.zeros(codec.prior.cells, np.int16), codec.prior.result
-        context, count = self.memory[codec.entropy.context : codec.prior.inputs], codec.latents
+        context, count = self.memory[: codec.prior.inputs], codec.latents
         self.activity, self.past, self.marks, self.current = np.split(context, [count, -count - 2, -count])
 
     def frame(self, code: Callable[[int, Mixture], int]) -> np.ndarray:

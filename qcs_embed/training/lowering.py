@@ -112,7 +112,8 @@ def _room(weights: np.ndarray, bias: np.ndarray, dtype: type) -> float:
 
 def _round_with_feedback(weights: np.ndarray, inputs: np.ndarray, largest: int) -> np.ndarray:
     """Rounds column by column, and lets the later columns make up for each error where inputs are correlated."""
-    covariance = np.atleast_2d(np.cov(inputs.T, bias=True))
+    read = inputs * weights.any(0)  # A cell that the layer leaves out may not be known yet.
+    covariance = np.atleast_2d(np.cov(read.T, bias=True))
     covariance += np.diag(0.01 * covariance.diagonal() + 1e-4 * covariance.diagonal().mean() + 1e-9)
     factor, weights = np.linalg.cholesky(np.linalg.inv(covariance)).T, weights.copy()
     for column in range(weights.shape[1]):

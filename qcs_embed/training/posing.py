@@ -13,6 +13,7 @@ from qcs_embed.recording import ReadOptions, Recording, read
 from qcs_embed.training.channels import choose_channels
 from qcs_embed.training.problem import Problem
 
+TYPICAL_WITHIN = 2  # times the whole segment's variance, and its power of change
 VALIDATION_SHARE = 0.12
 MOST_TRAINING_SAMPLES, MOST_VALIDATION_SAMPLES = 2**24, 2**20
 FEWEST_ROWS, FEWEST_WINDOWS = 256, 20
@@ -135,7 +136,7 @@ def _window(recording: Recording, options: TrainOptions, matrix: np.ndarray | No
 
 
 def _split(segments: Sequence[np.ndarray], window: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """By time: the end of each segment validates or, where segments are short, the last segments do."""
+    """By time: one stretch of each segment validates or, where segments are short, the last segments do."""
     usable = [x for x in segments if len(x) >= 4 * window]
     rows, needed = sum(map(len, usable)), max(FEWEST_ROWS, FEWEST_WINDOWS * window)
     if rows < needed:
@@ -145,10 +146,22 @@ def _split(segments: Sequence[np.ndarray], window: int) -> tuple[list[np.ndarray
     if len(usable) >= 8 and rows / len(usable) < 4096:
         held = round(VALIDATION_SHARE * len(usable))
         return usable[:-held], usable[-held:]
-    cuts = [len(x) - max(window, round(VALIDATION_SHARE * len(x))) for x in usable]
-    return [x[:cut] for x, cut in zip(usable, cuts, strict=True)], [
-        x[cut:] for x, cut in zip(usable, cuts, strict=True)
-    ]
+    spread = np.maximum(np.mean([x[:: len(x) // 4096 + 1].std(0) for x in usable], 0), 1e-30)
+    cuts = [(x, _typical_stretch(x, max(window, round(VALIDATION_SHARE * len(x))), spread)) for x in usable]
+    train = [part for x, cut in cuts for part in (x[: cut.start], x[cut.stop :]) if len(part) >= window]
+    return train, [x[cut] for x, cut in cuts]
+
+
+def _typical_stretch(x: np.ndarray, rows: int, spread: np.ndarray) -> slice:
+    """The last stretch that is about as hard to code as the whole. A quiet weekend would set the wrong error."""
+
+    def character(part: np.ndarray) -> np.ndarray:
+        picks = np.linspace(1, len(part) - 1, min(len(part), 16384), dtype=int)
+        now, before = part[picks] / spread, part[picks - 1] / spread
+        return np.log([now.var(0).mean() + 1e-12, np.abs(now - before).mean() ** 2 + 1e-12])
+
+    whole, stretches = character(x), [slice(end - rows, end) for end in range(len(x), rows - 1, -rows)]
+    return min(stretches, key=lambda cut: max(np.abs(character(x[cut]) - whole).max(), np.log(TYPICAL_WITHIN)))
 
 
 def _excerpt(segments: list[np.ndarray], most: int) -> list[np.ndarray]:

@@ -1,6 +1,7 @@
 """The entropy model in torch. qcs_embed/reference/prior.py is what it is lowered to."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -16,97 +17,139 @@ ACTIVITY_GAIN = 0.5  # per octave
 LOG_SCALE_RANGE = (-3.4, 5.3)  # what the sharpness table spans
 
 
-class Prior(nn.Module):
-    """Predicts each latent from the packet's past and the latents before it.
+@dataclass(frozen=True)
+class Wiring:
+    """The prior's memory holds the context, this frame's latents, the trunk, and a group of units for each latent.
 
-    A trunk runs once a frame. Before each latent a small group of units is added, which sees the latents so far. In
-    memory these grow leftward and the latents rightward, so each layer reads one stretch. Masks give the same here.
-    Only the first `direct` latents are predicted from all of that. The others see the trunk alone, which is cheaper.
+    The trunk runs once a frame, on the context. Before each latent, its group sees the latents so far, the trunk and
+    the earlier groups: so depth comes with no more layers. Its head then gives the mixture from that group, or
+    with no groups from the trunk. For the first `direct` latents it sees everything, to predict them linearly too.
     """
 
-    def __init__(self, spread: np.ndarray, past: int, trunk: int, group: int, direct: int) -> None:
+    latents: int
+    past: int
+    trunk: int  # even, since layers start at even cells
+    group: int  # even
+    direct: int
+
+    @property
+    def known(self) -> int:
+        """Cells of context."""
+        return (self.past + 1) * self.latents + 2
+
+    @property
+    def trunk_start(self) -> int:
+        return self.known + self.latents + self.past * self.latents % 2
+
+    def group_start(self, latent: int) -> int:
+        return self.trunk_start + self.trunk + latent * self.group
+
+    def group_reads(self, latent: int) -> range:
+        return range(self.known // 2 * 2, self.group_start(latent))
+
+    def head_reads(self, latent: int) -> range:
+        newest = self.group_start(latent) if self.group else self.trunk_start
+        return range(0 if latent < self.direct else newest, self.group_start(latent + 1))
+
+    def mask(self, reads: list[range]) -> torch.Tensor:
+        """(latents, cells): what each latent's layer reads, less the latents that are not known by then."""
+        cells, latent = np.arange(self.group_start(self.latents)), np.arange(self.latents)[:, None]
+        unknown = (cells >= self.known + latent) & (cells < self.trunk_start)
+        return torch.tensor(np.array([np.isin(cells, one) for one in reads]) & ~unknown).float()
+
+    def layer_sizes(self) -> list[tuple[int, int]]:
+        latents = range(self.latents)
+        groups = [(len(self.group_reads(n)), self.group) for n in latents if self.group]
+        heads = [(len(self.head_reads(n)), MIXTURE_PARAMETERS) for n in latents]
+        return [(self.known, self.trunk), *groups, *heads]
+
+
+class Prior(nn.Module):
+    """Predicts each latent from the packet's past and the latents before it. Masks let all heads train at once."""
+
+    def __init__(self, spread: np.ndarray, wiring: Wiring) -> None:
         super().__init__()
-        latents = len(spread)
-        self.past, self.group, self.direct, known = past, group, direct, (past + 1) * latents + 2
+        self.wiring, latents, cells = wiring, wiring.latents, wiring.group_start(wiring.latents)
         self.spread = nn.Buffer(torch.tensor(np.maximum(spread, 0.5), dtype=torch.float32))
-        self.trunk, self.trunk_bias = _parameters(trunk, known, known**-0.5)
-        self.groups, self.groups_bias = _parameters(group * latents, trunk + known + latents, known**-0.5)
-        self.head, self.head_bias = _parameters(
-            MIXTURE_PARAMETERS * latents, group * latents + trunk + known + latents, 0
-        )
+        self.trunk = nn.Linear(wiring.known, wiring.trunk)
+        self.groups, self.groups_bias = _parameters(wiring.group * latents, cells - wiring.known, 0.15)
+        self.head, self.head_bias = _parameters(MIXTURE_PARAMETERS * latents, cells, 0)
         # Equal means would never part, and two logistics side by side fit a Gaussian better than one.
         self.head_bias.data[:latents], self.head_bias.data[latents : 2 * latents] = -0.3, 0.3
         log_scale = torch.tensor(np.log(np.maximum(0.5 * spread, 0.1)))
         self.head_bias.data[2 * latents : 4 * latents] = torch.cat([log_scale - 0.4, log_scale])
-        earlier = torch.hstack([torch.ones(latents, trunk + known), torch.ones(latents, latents).tril(-1)])
-        own_groups = torch.ones(latents, latents).tril().flip(1).repeat_interleave(group, 1)
-        self.groups_mask = nn.Buffer(earlier.flip(0).repeat_interleave(group, 0))
-        earlier[direct:, trunk:] = 0
-        self.head_mask = nn.Buffer(torch.hstack([own_groups, earlier]).repeat(MIXTURE_PARAMETERS, 1))
+        groups, heads = (
+            wiring.mask([*map(reads, range(latents))]) for reads in (wiring.group_reads, wiring.head_reads)
+        )
+        self.groups_mask = nn.Buffer(groups[:, wiring.known :].repeat_interleave(wiring.group, 0))
+        self.head_mask = nn.Buffer(heads.repeat(MIXTURE_PARAMETERS, 1))
 
-    def context(self, indices: torch.Tensor, step: torch.Tensor) -> torch.Tensor:
-        """(packets, frames, latents) to each frame's context, which ends with its own latents."""
+    def inputs(self, indices: torch.Tensor, step: torch.Tensor) -> torch.Tensor:
+        """(packets, frames, latents) to a row for each frame: its context, then its own latents."""
         time = torch.arange(indices.shape[1], device=indices.device)
         lag = time[:, None] - time - 1
         decay = torch.where(lag >= 0, 0.75**lag * torch.where(time == 0, 1, 0.25), 0)
         activity = decay @ (1 + indices.detach().abs()).log2() * ACTIVITY_GAIN
         values = indices * (step / self.spread)
-        past = [values[:, (time - age).clamp(min=0)] * (time > 0)[:, None] for age in range(self.past, 0, -1)]
+        past = [values[:, (time - age).clamp(min=0)] * (time > 0)[:, None] for age in range(self.wiring.past, 0, -1)]
         marks = torch.stack([time == 0, time == 1], 1).float().expand(len(indices), -1, -1)
-        return torch.cat([activity, *past, marks, values], 2)
+        return torch.cat([activity, *past, marks, values], 2).flatten(0, 1)
+
+    def _memory(self, inputs: torch.Tensor) -> torch.Tensor:
+        wiring = self.wiring
+        context, latents = inputs.split([wiring.known, wiring.latents], 1)
+        trunk = self.trunk(context).relu()
+        shared = torch.hstack([latents, inputs.new_zeros(len(inputs), wiring.trunk_start - inputs.shape[1]), trunk])
+        if not wiring.group:
+            return torch.hstack([context, shared])
+        weights, chain = (self.groups * self.groups_mask).tensor_split([shared.shape[1]], 1)
+        first, *later = nn.functional.linear(shared, weights, self.groups_bias).split(wiring.group, 1)
+        groups = first.relu()
+        for sums, links in zip(later, chain.split(wiring.group)[1:], strict=True):
+            groups = torch.hstack([groups, sums.addmm(groups, links[:, : groups.shape[1]].T).relu()])
+        return torch.hstack([context, shared, groups])
 
     def forward(self, indices: torch.Tensor, step: torch.Tensor, coded: torch.Tensor) -> torch.Tensor:
         """Bits for each of `coded`: the indices, or their noisy stand-ins. `step` is relative to the initial one."""
-        features = self.context(indices, step)
-        trunk = nn.functional.linear(features[..., : -len(step)], self.trunk, self.trunk_bias)
-        features = torch.cat([trunk.relu(), features], 2)
-        groups = nn.functional.linear(features, self.groups * self.groups_mask, self.groups_bias)
         mixture = nn.functional.linear(
-            torch.cat([groups.relu(), features], 2), self.head * self.head_mask, self.head_bias
+            self._memory(self.inputs(indices, step)), self.head * self.head_mask, self.head_bias
         )
-        means, log_scales, logit = mixture.unflatten(2, (MIXTURE_PARAMETERS, -1)).split([2, 2, 1], 2)
+        means, log_scales, logit = mixture.view(*indices.shape[:2], MIXTURE_PARAMETERS, -1).split([2, 2, 1], 2)
         distance = (coded[:, :, None] - means * (self.spread / step)).abs()
         sharpness = (step.log() - log_scales).clamp(-LOG_SCALE_RANGE[1], -LOG_SCALE_RANGE[0]).exp()
         mass = ((0.5 - distance) * sharpness).sigmoid() - ((-0.5 - distance) * sharpness).sigmoid()
         return -(torch.lerp(mass[:, :, 1], mass[:, :, 0], logit[:, :, 0].sigmoid()) + 1e-7).log2()
 
-    def lower(self, indices: torch.Tensor, step: torch.Tensor, shift: int, rounding: int) -> Entropy:
-        latents, trunk, group = len(step), len(self.trunk), self.group
-        context, per_value = group * latents + trunk, array(self.spread / step) * 2**shift
-        inputs = array(self.context(indices, step)).reshape(-1, self.trunk.shape[1] + latents)
-        scale = np.concatenate(
-            [np.full(latents, 256 / ACTIVITY_GAIN), np.tile(per_value, self.past), [COLD_MARK] * 2, per_value]
+    def lower(self, indices: torch.Tensor, step: torch.Tensor, shift: int) -> Entropy:
+        wiring, per_value = self.wiring, array(self.spread / step) * 2**shift
+        latents, group, end = wiring.latents, wiring.group, wiring.group_start(wiring.latents)
+        layers = [Dense(array(self.trunk.weight), array(self.trunk.bias), 0, wiring.trunk_start)]
+        groups, heads = (
+            np.pad(array(self.groups * self.groups_mask), [(0, 0), (wiring.known, 0)]),
+            array(self.head * self.head_mask),
         )
-        end = context + len(scale)
-        layers = [Dense(array(self.trunk), array(self.trunk_bias), context, context - trunk)] if trunk else []
         per_nat = tables.PLACES_PER_OCTAVE / math.log(2)
         for n in range(latents):
-            start, stop = group * (latents - 1 - n), end - latents + n if n < self.direct else context
             if group:
-                weights = array(self.groups[start : start + group])
+                rows, reads = slice(group * n, group * (n + 1)), wiring.group_reads(n)
                 layers.append(
-                    Dense(
-                        weights[:, : stop - group * latents],
-                        array(self.groups_bias[start : start + group]),
-                        group * latents,
-                        start,
-                    )
+                    Dense(groups[rows, reads], array(self.groups_bias[rows]), reads.start, wiring.group_start(n))
                 )
             middle = -tables.PLACES_PER_OCTAVE * tables.MIDDLE_SCALE_LOG2 - per_nat * math.log(step[n].item())
             places = Scaling(
                 np.array([per_value[n]] * 2 + [per_nat] * 2 + [tables.PLACES_PER_LOGIT]),
                 np.array([0, 0, middle, middle, 0]),
             )
-            layers.append(
-                Dense(array(self.head[n::latents, start:stop]), array(self.head_bias[n::latents]), start, end, places)
-            )
-        lowered = lower(layers, inputs, Scaling(scale, np.zeros(len(scale))), start=context)
-        return Entropy(
-            shift, rounding, self.past, context, int(trunk > 0), lowered, tables.sigmoid(), tables.sharpness()
+            reads = wiring.head_reads(n)
+            layers.append(Dense(heads[n::latents, reads], array(self.head_bias[n::latents]), reads.start, end, places))
+        scale = np.concatenate(
+            [np.full(latents, 256 / ACTIVITY_GAIN), np.tile(per_value, wiring.past), [COLD_MARK] * 2, per_value]
         )
+        lowered = lower(layers, array(self.inputs(indices, step)), Scaling(scale, np.zeros(len(scale))))
+        half_step = 1 << shift >> 1  # A dead zone only costs bits, since a learned mean is seldom zero.
+        return Entropy(shift, half_step, wiring.past, 1, lowered, tables.sigmoid(), tables.sharpness())
 
 
 def _parameters(outputs: int, inputs: int, size: float) -> tuple[nn.Parameter, nn.Parameter]:
-    return nn.Parameter(size * (2 * torch.rand(outputs, inputs) - 1)), nn.Parameter(
-        size * (2 * torch.rand(outputs) - 1)
-    )
+    weights, bias = (nn.Parameter(size * (2 * torch.rand(shape) - 1)) for shape in ((outputs, inputs), (outputs,)))
+    return weights, bias

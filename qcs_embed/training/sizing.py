@@ -42,6 +42,10 @@ def allowance(problem: Problem) -> np.ndarray:
     )
 
 
+def _fits(problem: Problem, cost: np.ndarray) -> bool:
+    return bool((cost <= allowance(problem)).all())
+
+
 def contenders(
     problem: Problem, ladders: Iterable[Sequence[Shape]], estimate: Estimate, most: int
 ) -> list[Sequence[Shape]]:
@@ -67,12 +71,12 @@ def richest(
     """
     correction, allowed = np.ones(3), allowance(problem)
     while True:
-        fits = (n for n, shape in enumerate(shapes) if (correction * estimate(shape) <= allowed).all())
-        shapes = shapes[next(fits, -1) :]
+        fitting = (n for n, shape in enumerate(shapes) if _fits(problem, correction * estimate(shape)))
+        shapes = shapes[next(fitting, -1) :]
         model = new_model(untrained(shapes[0]), problem.signal, problem.options.packet)
         cost = cost_on_m4(model, problem.validation_inputs[0])
         measured = np.array([cost.cycles / model.codec.frame_out, cost.flash, cost.ram])
-        if (measured <= allowed).all() or len(shapes) == 1:
+        if _fits(problem, measured) or len(shapes) == 1:
             if broken := overruns(model, cost, problem.options.budget):
                 raise InputError(
                     f"Even the smallest encoder needs {' and '.join(broken)}.\nRaise the limit, or ask for fewer bits."

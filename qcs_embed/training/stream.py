@@ -15,17 +15,17 @@ from qcs_embed.model import Codec, Network
 from qcs_embed.modelfile import new_model
 from qcs_embed.options import DEFAULT_NMSE
 from qcs_embed.packet import HEADER_BYTES
-from qcs_embed.training import finishing, sizing, stream_shapes
+from qcs_embed.training import finishing, sizing, strangers, stream_shapes
 from qcs_embed.training.loop import array, descend, tensor
 from qcs_embed.training.lowering import Scaling, lower
 from qcs_embed.training.networks import Refined, optimizer_for
 from qcs_embed.training.prior import Prior
 from qcs_embed.training.problem import Problem
-from qcs_embed.training.stream_shapes import ROUNDING, Shape
+from qcs_embed.training.stream_shapes import Shape
 
-STEPS, PILOT_SHARE, PILOTS, RATE = 18_000, 0.045, 4, 1e-2
+STEPS, PILOT_SHARE, PILOTS, RATE = 18_000, 0.04, 8, 1e-2
 BATCH_LATENTS, LONGEST_RUN = 14_000, 32
-HARD_FROM = 0.85  # the share of the steps after which EncNet is frozen, and the rest train on real indices
+HARD_FROM = 0.8  # the share of the steps after which EncNet is frozen, and the rest train on real indices
 GUARD_TOLERANCE = 2.4
 CLOSE_DB = 0.15
 
@@ -35,14 +35,14 @@ class Stream(nn.Module):
         super().__init__()
         start, span = shape.start, shape.span
         self.shape, (latents, frame) = shape, start.axes.shape
-        # The KLT covers the middle of the span. Training grows the overlap on both sides.
+        # The transform covers the middle of the span. Training grows the overlap on both sides.
         filters, lead = np.zeros((latents, span * frame)), (span - 1) * start.hop // 2 * (frame // start.hop)
         filters[:, lead : lead + frame] = start.axes
         inverse = np.hstack([part.T for part in np.split(filters, span, 1)[::-1]])
         self.encoder = Refined(filters, ())
         input_gain = np.tile(1 / (start.step * np.maximum(start.spread, 0.5)), span)
         self.decoder = Refined(inverse, shape.decoder, input_gain, 4 * error**0.5)
-        self.prior = Prior(start.spread, shape.past, shape.trunk, shape.group, shape.direct)
+        self.prior = Prior(start.spread, shape.prior)
         self.log_step = nn.Parameter(torch.zeros(latents))
 
     @property
@@ -53,7 +53,7 @@ class Stream(nn.Module):
         """(runs, samples) to latents in steps, and their indices, each (runs, frames, latents)."""
         frame = self.shape.start.axes.shape[1]
         z = self.encoder(x.unfold(1, self.shape.span * frame, frame)) / self.step
-        return z, z.detach().sign() * (z.detach().abs() + ROUNDING).floor()
+        return z, z.detach().round()
 
     def histories(self, indices: torch.Tensor) -> torch.Tensor:
         return (indices * self.step).unfold(1, self.shape.span, 1).transpose(2, 3).flatten(2)
@@ -89,13 +89,17 @@ class Training:
         runs = np.pad(joined, [(0, max(0, rows - len(joined))), (0, 0)], "edge")
         self.validation = tensor(runs[: len(runs) // rows * rows].reshape(-1, rows * joined.shape[1]), self.network)
 
-    def batch(self, runs: int, vary: bool = False) -> torch.Tensor:
-        return tensor(self.problem.stretches(self.rng, runs, self.rows, vary), self.network)
+    def batch(self, runs: int) -> torch.Tensor:
+        x, strange = self.problem.stretches(self.rng, runs, self.rows, vary=True), round(strangers.SHARE * runs)
+        rows = min(2 * self.rows, max(map(len, self.problem.train)))
+        longer = self.problem.stretches(self.rng, strange, rows, vary=True).reshape(strange, rows, -1)
+        x[:strange] = strangers.estranged(self.rng, longer, self.rows).reshape(strange, -1)
+        return tensor(x, self.network)
 
     def _loss_at(self, done: float) -> torch.Tensor:
         hard = done >= HARD_FROM
         self.network.log_step.requires_grad_(not hard)
-        bits, error = self.network(self.batch(self.runs, vary=True), hard)
+        bits, error = self.network(self.batch(self.runs), hard)
         if not hard:
             self.weight = min(max(self.weight * math.exp(0.01 * min(error.item() / self.aim - 1, 1)), 1e-3), 3)
         return bits + self.weight * error / self.aim
@@ -118,7 +122,7 @@ class Training:
             if (steps - step) % interval == 0:
                 checkpoints.append(self._checkpoint())
                 with torch.no_grad():  # Validation data may be easier or harder than training data.
-                    ratio = self.network(self.batch(4 * self.runs, vary=True), hard=True)[1].item() / checkpoints[-1][1]
+                    ratio = self.network(self.batch(4 * self.runs), hard=True)[1].item() / checkpoints[-1][1]
                 self.aim = math.sqrt(self.aim * self.error * min(max(ratio, 0.25), 4))
 
         def score(checkpoint: tuple[float, float, dict[str, torch.Tensor]]) -> float:
@@ -156,7 +160,7 @@ class Training:
         decoder = Network(
             span * latents, lower(network.decoder.layers(problem.scaling(hop)), histories, codes.tile(span), narrow[1:])
         )
-        entropy = network.prior.lower(indices, network.log_step.exp(), shift, round(ROUNDING * 2**shift - 0.5))
+        entropy = network.prior.lower(indices, network.log_step.exp(), shift)
         return Codec(
             hop, span, frame // hop, frame // hop, encoder, decoder, finishing.open_guard(frame // hop), entropy=entropy
         )
@@ -169,8 +173,7 @@ def train(problem: Problem) -> finishing.Trained:
     # No more steps than the data can bear.
     steps = options.effort * min(STEPS, 6000 + 0.03 * sum(x.size for x in problem.train))
 
-    ladder = partial(stream_shapes.ladder, problem, rng, error)
-    ladders = sizing.contenders(problem, map(ladder, stream_shapes.hops(problem)), estimate, PILOTS)
+    ladders = sizing.contenders(problem, stream_shapes.ladders(problem, rng, error), estimate, PILOTS)
     if len(ladders) > 1:
         pilot_steps = max(1, round(max(PILOT_SHARE * steps, 400 * options.effort)))
         ladders.sort(key=lambda ladder: Training(problem, ladder[0], error).run(pilot_steps, "trying a shape"))
@@ -193,7 +196,7 @@ class Attempt(NamedTuple):
 
 def _land(training: Training, target_db: float, spare_cycles: float) -> finishing.Trained:
     """Turns the step until real packets, residuals and all, give the wanted NMSE on the validation data."""
-    problem, x = training.problem, training.batch(8 * training.runs, vary=True)
+    problem, x = training.problem, training.batch(8 * training.runs)
     rms = min(training.error, 10 ** (target_db / 10)) ** 0.5 * problem.scaling(1).scale
 
     def lowered() -> finishing.Trained:
