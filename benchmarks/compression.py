@@ -41,11 +41,12 @@ def score(data: Path, case: str) -> qcs.Model:
     model, result, recording = qcs.load(path), evaluated(path, *test), qcs.read(test)
     nmse, bits = result["nmse_db"], result["bits_per_sample"]
     curves = baselines.curves_in_full(model.signal, qcs.read(train).segments, recording.segments)
-    best = baselines.matches(curves, bits, nmse)[0]
+    matches = {match.name: match.bits_per_sample for match in baselines.matches(curves, bits, nmse)}
+    name, best = next(iter(matches.items()))
     cost = budgeting.cost_on_m4(model, recording.segments[0])
-    assert model.figures and best.bits_per_sample
+    assert model.figures and best
     ours = f"{model.figures.nmse_db:.2f}", f"{model.figures.lowering_loss_db:.2f}", f"{nmse:.2f}", f"{bits:.3f}"
-    theirs = f"{best.bits_per_sample:.3f} {best.name}", f"{best.bits_per_sample / bits:.2f}"
+    theirs = f"{best:.3f} {name}", f"{best / bits:.2f}", f"{(matches['wavelet-128'] or np.nan) / bits:.2f}"
     row(case, *ours, *theirs, round(cost.cycles / model.codec.frame_in), cost.flash, cost.ram, round(seconds))
     return model
 
@@ -95,7 +96,15 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("cases", nargs="*", default=list(CASES), metavar="CASE", help=", ".join(CASES))
     arguments = parser.parse_args()
-    figures = "Validation dB", "Lowering loss", "Test dB", "Bits a sample", "Best simple codec", "Ratio"
+    figures = (
+        "Validation dB",
+        "Lowering loss",
+        "Test dB",
+        "Bits a sample",
+        "Best simple codec",
+        "Ratio",
+        "To wavelet-128",
+    )
     header("Case", *figures, "M4 cycles a sample", "Flash", "RAM", "Training CPU s")
     models = {case: score(arguments.data, case) for case in arguments.cases}
     if "ecg-23" in models:
