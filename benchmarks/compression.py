@@ -96,16 +96,8 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("cases", nargs="*", default=list(CASES), metavar="CASE", help=", ".join(CASES))
     arguments = parser.parse_args()
-    figures = (
-        "Validation dB",
-        "Lowering loss",
-        "Test dB",
-        "Bits a sample",
-        "Best simple codec",
-        "Ratio",
-        "To wavelet-128",
-    )
-    header("Case", *figures, "M4 cycles a sample", "Flash", "RAM", "Training CPU s")
+    figures = "Validation dB", "Lowering loss", "Test dB", "Bits a sample", "Best simple codec", "Ratio"
+    header("Case", *figures, "To wavelet-128", "M4 cycles a sample", "Flash", "RAM", "Training CPU s")
     models = {case: score(arguments.data, case) for case in arguments.cases}
     if "ecg-23" in models:
         packet_sizes(arguments.data, models["ecg-23"])

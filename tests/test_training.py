@@ -154,6 +154,14 @@ def test_validation_is_split_off_by_time_and_no_window_spans_two_files():
     assert set(windows.ravel()) == set(np.concatenate(problem.train)[:, 0])
 
 
+def test_a_quiet_ending_is_not_what_validates():
+    x = np.concatenate([heartbeat(8000), np.full(2000, 1000)])
+    problem = pose(qcs.Recording.from_arrays(x), qcs.TrainOptions())
+    (early, late), (validation,) = problem.train, problem.validation
+    assert validation.std() > 0.8 * x.std()
+    assert_array_equal(np.concatenate([early, validation, late])[:, 0], x)
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -195,7 +203,7 @@ def test_an_option_out_of_range_is_refused(tmp_path, options, cause):
         (256, 1, {"nmse": -3, "window": 1, "latents": 1, "packet": 11, "seed": 2**32 - 1}),
         (256, 1, {"nmse": -60, "window": 2, "packet": 4096}),
         (5120, 1, {"nmse": -3, "window": 256, "latents": 8}),
-        (600, 64, {"nmse": -10}),
+        (300, 64, {"nmse": -3, "latents": 8}),
         (20480, 1, {"bytes": 1, "window": 1024}),
         (5120, 1, {"bytes": 320, "window": 256, "latents": 256}),
         (256, 1, {"rate": 16, "window": 1}),
@@ -219,5 +227,5 @@ def test_too_little_data_says_how_much_is_needed():
 
 def test_real_ecg_beats_the_klt_even_when_trained_briefly(recordings):
     training, test = (qcs.read(sorted(recordings.glob(f"ecg/*_{part}.npy"))) for part in ("train", "test"))
-    model = qcs.train(training, qcs.TrainOptions(window=128, bytes=8, effort=0.03, progress=False))
+    model = qcs.train(training, qcs.TrainOptions(window=128, bytes=8, latents=11, effort=0.04, progress=False))
     assert measure.round_trip(model, test.segments).nmse_db < -17

@@ -102,7 +102,7 @@ static inline void qcs_dense_lanes(qcs_kernel kernel, const qcs_layer *layer, in
         qcs_dense_portable(layer, memory, stride, lanes);
     else if (layer->outputs <= 4 && !layer->table)
         qcs_dense_narrow(layer, memory, stride, lanes);
-    else if (kernel == QCS_KERNEL_VNNI && layer->outputs > 8 && lanes >= 8) /* fewer cannot hide its latency */
+    else if (kernel == QCS_KERNEL_VNNI && layer->outputs > 8)
         qcs_dense_vnni(layer, memory, stride, lanes);
     else
         qcs_dense_avx2(layer, memory, stride, lanes);

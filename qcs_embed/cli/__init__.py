@@ -36,9 +36,8 @@ def _fail(status: int, error: BaseException, message: object) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    os.environ.setdefault(
-        "OMP_NUM_THREADS", "1"
-    )  # our matrices are small, and idle BLAS threads spin on a busy machine
+    # Our matrices are small, and idle BLAS threads spin on a busy machine.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleaned up, as on Ctrl-C
     try:
         options = _parser().parse_args(arguments)

@@ -114,15 +114,9 @@ def _load(arguments: argparse.Namespace, radio: "Link | None") -> "Model":
     if unused := [name for name in shared.given_training_options(arguments) if name != "packet"]:
         raise InputError(f"--{unused[0].replace('_', '-')} is for training, and this model is trained. Leave it out.")
     model = modelfile.load(arguments.sources[0])
-    packet = (
-        radio.packet
-        if radio
-        else shared.training_options(arguments).packet
-        if arguments.packet is not None
-        else model.packet
-    )
+    packet = model.packet if arguments.packet is None else shared.training_options(arguments).packet
     rate = model.signal.sample_rate if arguments.sample_rate is None else shared.reading_options(arguments).sample_rate
-    return replace(model, packet=packet, signal=replace(model.signal, sample_rate=rate))
+    return replace(model, packet=radio.packet if radio else packet, signal=replace(model.signal, sample_rate=rate))
 
 
 def _export(arguments: argparse.Namespace) -> None:

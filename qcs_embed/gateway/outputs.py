@@ -59,9 +59,7 @@ def open_json_lines(path: Path | None = None, append: bool = False) -> AbstractC
 
 def _cells(*cells: object) -> str:
     text = io.StringIO()
-    csv.writer(
-        text,
-    ).writerow(cells)
+    csv.writer(text).writerow(cells)
     return text.getvalue().removesuffix("\r\n")
 
 

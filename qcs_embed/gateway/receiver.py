@@ -70,11 +70,14 @@ class _Served:
         self.channels, self.columns = model.signal.channels, _column_names(model.signal.channels)
         # Counts stay integers, which are shorter and faster to write.
         self._whole = all(c.scale % 1 == c.offset % 1 == 0 and c.scale + abs(c.offset) < 2**36 for c in self.channels)
+        self._as_they_are = units.is_identity(self.channels)
 
     def fill(self, record: Record, decoded: Decoded) -> int:
         """Puts in the recording's rows, of which a decoded row may hold several. Returns how many."""
-        values = units.from_codes(self.channels, decoded.samples.reshape(-1, len(self.channels)))
-        record.values = dict(zip(self.columns, (values.astype(int) if self._whole else values).T.tolist(), strict=True))
+        values = decoded.samples.reshape(-1, len(self.channels))
+        if not self._as_they_are:
+            values = units.from_codes(self.channels, values).astype(int if self._whole else float, copy=False)
+        record.values = dict(zip(self.columns, values.T.tolist(), strict=True))
         if np.count_nonzero(decoded.marks):
             marks = decoded.marks.repeat(self.signal.rows_per_output)
             record.marks = {name: rows for name, bit in _MARKS if (rows := (marks & bit).nonzero()[0].tolist())}
