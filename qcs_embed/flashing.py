@@ -22,7 +22,7 @@ from qcs_embed.model import Model
 
 LOOPBACK = "127.0.0.1"
 _INSTALL = {
-    "pyocd": "Install it with: pip install 'qcs-embed[flash]'",
+    "pyocd": "Install it with: pip install pyocd",
     "openocd": "Install OpenOCD (Debian: openocd).",
     "qemu-system-arm": "Install QEMU (Debian: qemu-system-arm).",
     "qemu-system-riscv32": "Install QEMU (Debian: qemu-system-misc).",

@@ -60,7 +60,7 @@ def cluster(work: Work, shared: Any, address: str, say: Callable[[str], None]) -
     try:
         import distributed
     except ImportError:
-        raise InputError("--cluster needs Dask. Run: pip install 'qcs-embed[cluster]'") from None
+        raise InputError("--cluster needs Dask. Run: pip install distributed") from None
     try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -47,7 +47,7 @@ def test_wfdb_record_by_any_of_its_names(name):
 
 def test_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "wfdb", None)
-    with pytest.raises(InputError, match=r"pip install 'qcs-embed\[wfdb\]'"):
+    with pytest.raises(InputError, match="pip install wfdb"):
         read([FORMS / "record.hea"])
 
 

@@ -37,7 +37,7 @@ def read_text(path: Path, options: ReadOptions) -> Table:
 def read_workbook(path: Path, options: ReadOptions) -> Table:
     from qcs_embed.recording.text import parse
 
-    calamine = _extra("python_calamine", "excel")
+    calamine = _extra("python_calamine")
     with _parsing("a workbook"), calamine.CalamineWorkbook.from_path(path) as book:
         sheets = {
             name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
@@ -88,7 +88,7 @@ def read_sound(path: Path, options: ReadOptions) -> Table:
 
 
 def read_wfdb(path: Path, options: ReadOptions) -> Table:
-    wfdb = _extra("wfdb", "wfdb")
+    wfdb = _extra("wfdb")
     with _parsing("a WFDB record", "Check that its signal files are whole and lie beside it"):
         record = wfdb.rdrecord(str(path.absolute().with_suffix("")))
     values = as_matrix(record.p_signal)
@@ -96,11 +96,11 @@ def read_wfdb(path: Path, options: ReadOptions) -> Table:
     return Table(values, name_columns([name or "" for name in record.sig_name], record.units), float(record.fs))
 
 
-def _extra(module: str, extra: str) -> ModuleType:
+def _extra(module: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise InputError(f"reading this format needs an extra. Run: pip install 'qcs-embed[{extra}]'") from error
+        raise InputError(f"reading this format needs another package. Run: pip install {module}") from error
 
 
 @contextmanager
