@@ -74,7 +74,8 @@ def max_frames(codec: Codec) -> int:
 def max_frame_bytes(codec: Codec) -> int:
     """The longest body that one frame can need, with all that ends it."""
     if codec.entropy:
-        return (codec.latents + codec.frame_in) * 34 // 8 + 10  # an escaped symbol takes just over 33 bits
+        # An escaped symbol takes just over 33 bits.
+        return ((codec.latents + codec.frame_in) * 34 + codec.channels_in * 4) // 8 + 10
     return codec.window_bits // 8 + 3
 
 

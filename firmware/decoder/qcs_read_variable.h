@@ -26,11 +26,11 @@ static inline void qcs_take_indices(qcs_reader *reader, qcs_scratch *scratch, un
     qcs_prior_end(memory, frames);
 }
 
-static void qcs_add_residual(qcs_reader *reader, int16_t *samples)
+static void qcs_add_residual(qcs_reader *reader, int16_t *samples, size_t channel)
 {
     const qcs_mixture mixture = qcs_residual_mixture(qcs_take_bits(reader, 4));
-    for (size_t sample = 0; sample < QCS_FRAME; sample++) {
-        const int64_t step = INT64_C(1) << qcs_residual_step[sample % QCS_CHANNELS];
+    const int64_t step = INT64_C(1) << qcs_residual_step[channel];
+    for (size_t sample = channel; sample < QCS_FRAME; sample += QCS_CHANNELS) {
         const int64_t sum = samples[sample] + qcs_take_value(reader, &mixture) * step;
         samples[sample] = (int16_t)(sum > INT16_MAX ? INT16_MAX : sum < INT16_MIN ? INT16_MIN : sum);
     }
@@ -51,7 +51,8 @@ static inline int qcs_read_body(qcs_output *output, const uint8_t *body, size_t 
             if (!samples)
                 return 0;
             qcs_drain(output->scratch);
-            qcs_add_residual(&reader, samples);
+            for (size_t channel = 0; channel < QCS_CHANNELS; channel++)
+                qcs_add_residual(&reader, samples, channel);
         }
     }
     return !reader.malformed && length <= reader.length + 1;

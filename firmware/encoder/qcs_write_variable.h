@@ -41,24 +41,23 @@ static int32_t qcs_residual(const qcs_sensor *sensor, unsigned sample, unsigned 
     return (qcs_error(sensor, sample, channel) + (INT32_C(1) << step >> 1)) >> step;
 }
 
-static void qcs_put_residual(qcs_sensor *sensor)
+/* Each channel has a width of its own, so that a fault in one costs next to nothing in the others. */
+static void qcs_put_residual(qcs_sensor *sensor, unsigned channel)
 {
     uint32_t total = 0;
-    for (unsigned row = 0; row < QCS_FRAME; row += QCS_CHANNELS)
-        for (unsigned channel = 0; channel < QCS_CHANNELS; channel++) {
-            const int32_t value = qcs_residual(sensor, row + channel, channel);
-            total += (uint32_t)(value < 0 ? -value : value);
-        }
+    for (unsigned sample = channel; sample < QCS_FRAME; sample += QCS_CHANNELS) {
+        const int32_t value = qcs_residual(sensor, sample, channel);
+        total += (uint32_t)(value < 0 ? -value : value);
+    }
     if (total > 131071)
         total = 131071;
     unsigned width = 0;
-    while (width < 15 && total * (uint16_t)qcs_rom16(qcs_sharpness + 16 * width + 8) > UINT32_C(1700) * QCS_FRAME)
+    while (width < 15 && total * (uint16_t)qcs_rom16(qcs_sharpness + 16 * width + 8) > UINT32_C(1700) * QCS_HOP)
         width++;
     qcs_put_bits(&sensor->sender.body, width, 4);
     const qcs_mixture mixture = qcs_residual_mixture(width);
-    for (unsigned row = 0; row < QCS_FRAME; row += QCS_CHANNELS)
-        for (unsigned channel = 0; channel < QCS_CHANNELS; channel++)
-            qcs_put_value(&sensor->sender.body, &mixture, qcs_residual(sensor, row + channel, channel));
+    for (unsigned sample = channel; sample < QCS_FRAME; sample += QCS_CHANNELS)
+        qcs_put_value(&sensor->sender.body, &mixture, qcs_residual(sensor, sample, channel));
 }
 
 static void qcs_put_indices(qcs_sensor *sensor)
@@ -86,8 +85,8 @@ static int qcs_body_add(qcs_sensor *sensor, int alarm, int ends)
         qcs_put_rare(&sender->body, 0, qcs_stop_odds(sender->frames));
     qcs_put_indices(sensor);
     qcs_put_rare(&sender->body, alarm, QCS_ALARM_ODDS);
-    if (alarm)
-        qcs_put_residual(sensor);
+    for (unsigned channel = 0; alarm && channel < QCS_CHANNELS; channel++)
+        qcs_put_residual(sensor, channel);
     if (++sender->frames == 1 || qcs_body_fits(sender, ends))
         return 1;
     sender->frames--;

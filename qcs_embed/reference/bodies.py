@@ -53,7 +53,7 @@ class VariableBody:
     needs_long = False
 
     def __init__(self, codec: Codec) -> None:
-        self.prior, self.writer = Prior(codec), RangeWriter()
+        self.prior, self.writer, self.channels = Prior(codec), RangeWriter(), codec.channels_in
 
     def add(self, frame: Frame) -> None:
         if self.prior.frames:
@@ -61,13 +61,17 @@ class VariableBody:
         self.prior.frame(lambda latent, mixture: mixture.write(self.writer, int(frame.indices[latent])))
         self.writer.put_rare(frame.alarm, ALARM_ODDS)
         if frame.residual is not None:
-            entropy, total = self.prior.entropy, min(int(np.abs(frame.residual).sum()), 131071)
-            fits = (n for n in range(15) if total * int(entropy.sharpness[16 * n + 8]) <= 1700 * len(frame.residual))
-            width = next(fits, 15)
-            self.writer.put_bits(width, 4)
-            mixture = Mixture.for_residual(entropy, width)
-            for value in frame.residual.tolist():
-                mixture.write(self.writer, value)
+            for channel in frame.residual.reshape(-1, self.channels).T:
+                self._add_residual(channel)
+
+    def _add_residual(self, values: np.ndarray) -> None:
+        entropy, total = self.prior.entropy, min(int(np.abs(values).sum()), 131071)
+        fits = (n for n in range(15) if total * int(entropy.sharpness[16 * n + 8]) <= 1700 * len(values))
+        width = next(fits, 15)
+        self.writer.put_bits(width, 4)
+        mixture = Mixture.for_residual(entropy, width)
+        for value in values.tolist():
+            mixture.write(self.writer, value)
 
     def finish(self, long: bool) -> bytes:
         if not self.prior.frames:
@@ -98,8 +102,9 @@ def read_variable(codec: Codec, body: bytes) -> list[Frame]:
             raise Malformed
         frame = Frame(prior.frame(lambda _, mixture: mixture.read(reader)))
         if reader.take_rare(ALARM_ODDS):
-            mixture = Mixture.for_residual(prior.entropy, reader.take_bits(4))
-            frame = Frame(frame.indices, True, np.array([mixture.read(reader) for _ in range(codec.frame_in)]))
+            mixtures = (Mixture.for_residual(prior.entropy, reader.take_bits(4)) for _ in range(codec.channels_in))
+            channels = [[mixture.read(reader) for _ in range(codec.hop)] for mixture in mixtures]
+            frame = Frame(frame.indices, True, np.ravel(channels, "F"))
         frames.append(frame)
     reader.finish()
     return frames

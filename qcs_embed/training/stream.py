@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from qcs_embed.training.prior import Prior
 from qcs_embed.training.problem import Problem
 from qcs_embed.training.stream_shapes import Shape
 
-STEPS, PILOT_SHARE, PILOTS, RATE = 18_000, 0.04, 8, 1e-2
+STEPS, PILOT_STEPS, PILOTS, RATE = 18_000, 750, 8, 1e-2
 BATCH_LATENTS, LONGEST_RUN = 14_000, 32
 HARD_FROM = 0.8  # the share of the steps after which EncNet is frozen, and the rest train on real indices
 GUARD_TOLERANCE = 2.4
@@ -59,15 +60,14 @@ class Stream(nn.Module):
         return (indices * self.step).unfold(1, self.shape.span, 1).transpose(2, 3).flatten(2)
 
     def forward(self, x: torch.Tensor, hard: bool) -> tuple[torch.Tensor, torch.Tensor]:
-        """Bits and squared error, for each sample. Each run is one packet, so its context starts cold."""
+        """Bits for each sample, and errors as (runs, frames, samples). A run is a packet: its context starts cold."""
         z, indices = self.analyse(x)
         coded = indices if hard else z + torch.rand_like(z) - 0.5
         if not hard:
             indices = z + (indices - z).detach()
         decoded = self.decoder(self.histories(indices))
         wanted = x.view(len(x), -1, decoded.shape[2])[:, self.shape.span - 1 : z.shape[1]]
-        bits = self.prior(indices, self.log_step.exp(), coded).sum(2).mean() / decoded.shape[2]
-        return bits, nn.functional.mse_loss(decoded, wanted)
+        return self.prior(indices, self.log_step.exp(), coded).sum(2).mean() / decoded.shape[2], decoded - wanted
 
 
 class Training:
@@ -99,30 +99,34 @@ class Training:
     def _loss_at(self, done: float) -> torch.Tensor:
         hard = done >= HARD_FROM
         self.network.log_step.requires_grad_(not hard)
-        bits, error = self.network(self.batch(self.runs), hard)
+        bits, errors = self.network(self.batch(self.runs), hard)
+        error = errors.square().mean()
         if not hard:
             self.weight = min(max(self.weight * math.exp(0.01 * min(error.item() / self.aim - 1, 1)), 1e-3), 3)
         return bits + self.weight * error / self.aim
 
     @torch.no_grad()
-    def _checkpoint(self) -> tuple[float, float, dict[str, torch.Tensor]]:
-        bits, error = self.network(self.validation, hard=True)
-        return (
-            bits.item(),
-            max(error.item(), 1e-3 * self.error),
-            {name: value.clone() for name, value in self.network.state_dict().items()},
-        )
+    def checkpoint(self) -> tuple[float, float, dict[str, torch.Tensor]]:
+        bits, errors = self.network(self.validation, hard=True)
+        # Roughly what the guard does: a frame with an error beyond the bound gets residuals.
+        rms = self.error**0.5
+        alarms = errors.abs().amax(2, keepdim=True) > finishing.DEFAULT_BOUND * rms
+        bits += (alarms * 2 * (1 + errors.abs() / (2 * rms)).log2()).mean()
+        error = torch.where(alarms, errors.square().clamp(max=self.error), errors.square()).mean()
+        state = {name: value.clone() for name, value in self.network.state_dict().items()}
+        return bits.item(), max(error.item(), 1e-3 * self.error), state
 
     def run(self, steps: int, label: str) -> float:
         """Keeps what validates best, be it the linear start. Returns its bits, carried over to the wanted error."""
-        checkpoints, interval = [self._checkpoint()], max(50, steps // 25)
+        checkpoints, interval = [self.checkpoint()], max(50, steps // 25)
         for step in descend(
             optimizer_for(self.network, RATE), self._loss_at, steps, label, self.problem.options.progress
         ):
             if (steps - step) % interval == 0:
-                checkpoints.append(self._checkpoint())
+                checkpoints.append(self.checkpoint())
                 with torch.no_grad():  # Validation data may be easier or harder than training data.
-                    ratio = self.network(self.batch(4 * self.runs), hard=True)[1].item() / checkpoints[-1][1]
+                    errors = self.network(self.batch(4 * self.runs), hard=True)[1]
+                ratio = errors.square().mean().item() / checkpoints[-1][1]
                 self.aim = math.sqrt(self.aim * self.error * min(max(ratio, 0.25), 4))
 
         def score(checkpoint: tuple[float, float, dict[str, torch.Tensor]]) -> float:
@@ -175,7 +179,7 @@ def train(problem: Problem) -> finishing.Trained:
 
     ladders = sizing.contenders(problem, stream_shapes.ladders(problem, rng, error), estimate, PILOTS)
     if len(ladders) > 1:
-        pilot_steps = max(1, round(max(PILOT_SHARE * steps, 400 * options.effort)))
+        pilot_steps = max(1, round(PILOT_STEPS * options.effort))
         ladders.sort(key=lambda ladder: Training(problem, ladder[0], error).run(pilot_steps, "trying a shape"))
 
     def untrained(shape: Shape) -> Codec:
@@ -192,6 +196,12 @@ class Attempt(NamedTuple):
     miss: float  # dB better than asked
     bits: float
     trained: finishing.Trained
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        """The nearest of those on target; else the cheapest of those better than asked; else the nearest."""
+        on_target = abs(self.miss) < 3 * CLOSE_DB
+        return (0, abs(self.miss)) if on_target else (1, self.bits) if self.miss > 0 else (2, -self.miss)
 
 
 def _land(training: Training, target_db: float, spare_cycles: float) -> finishing.Trained:
@@ -211,23 +221,22 @@ def _land(training: Training, target_db: float, spare_cycles: float) -> finishin
         training.network.log_step.data += min(max(decibels * math.log(10) / 16, -most), most)
 
     for _ in range(6):  # The float model gets close at little cost.
-        turn_step(target_db - training.float_nmse_db(), 0.15)
-    best = attempt(lowered())
-    for _ in range(5):
-        if abs(best.miss) < CLOSE_DB:
-            break
-        turn_step(best.miss, 0.4)
-        again = attempt(lowered())
-        if abs(again.miss) > abs(best.miss) or (best.miss > 0 and again.bits >= best.bits):
-            break  # Under a tight bound, a coarser step only adds residuals.
-        best = again
+        turn_step(measure.decibels(training.error, training.checkpoint()[1]), 0.15)
+    attempts = [attempt(lowered())]
+    while len(attempts) < 6 and abs(attempts[-1].miss) >= CLOSE_DB:
+        turn_step(attempts[-1].miss, 0.4)
+        attempts.append(attempt(lowered()))
+        before, now = attempts[-2:]
+        if (before.miss > 1 and now.bits >= before.bits) or now.miss - 0.05 < before.miss < -1:
+            break  # Under a tight bound a coarser step only adds residuals, and with few latents a finer one only bits.
+    best = min(attempts, key=attrgetter("rank"))
     # Where the budget allows too few latents for any step to get there, a stricter guard sends the rest.
-    if best.miss < -2 * CLOSE_DB:
+    if best.miss <= -3 * CLOSE_DB:
         strict, lax = 1e-8, GUARD_TOLERANCE
         for _ in range(9):
             again = attempt(best.trained, tolerance := math.sqrt(strict * lax))
             strict, lax = (tolerance, lax) if again.miss > 0 else (strict, tolerance)
-            best = max(best, again, key=lambda one: (one.miss > -2 * CLOSE_DB, -abs(one.miss)))
+            best = min(best, again, key=attrgetter("rank"))
             if abs(best.miss) < CLOSE_DB:
                 break
     return best.trained

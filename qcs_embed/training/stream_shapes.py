@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qcs_embed.limits import MAX_LATENTS, MAX_VARIABLE_FRAME
+from qcs_embed.training.finishing import DEFAULT_BOUND
 from qcs_embed.training.networks import layer_sizes, principal_axes
 from qcs_embed.training.prior import Wiring
 from qcs_embed.training.problem import Problem
@@ -35,7 +36,9 @@ LADDER = (
     (0.03, 2, 0, 1, 16, 0, 4),
     (0.03, 2, 0, 1, 8, 0, 4),
     (0.03, 2, 0, 1, 8, 0, 2),
+    (0.12, 2, 0, 1, 16, 0, 4),
     (0.12, 2, 0, 1, 8, 0, 2),
+    (0.3, 2, 0, 1, 16, 0, 4),
     (0.3, 2, 0, 1, 8, 0, 1),
     (0.3, 2, 0, 1, 4, 0, 1),
     (0.3, 1, 0, 1, 4, 0, 1),
@@ -116,7 +119,9 @@ def _ladder(problem: Problem, rng: np.random.Generator, error: float, hop: int, 
         step = (low * high) ** 0.5
         indices, errors = quantized(step)
         low, high = (step, high) if errors.mean() < error else (low, step)
-    saved_by_tail = np.cumsum((np.square(latents).mean(0) - errors)[::-1])[::-1]
+    # A latent that only rare events need is not worth its cycles: the guard's residuals carry those.
+    saved = np.square(latents).clip(max=DEFAULT_BOUND**2 * error).mean(0) - errors
+    saved_by_tail = np.cumsum(saved[::-1])[::-1]
 
     def shape(dropped: float, span: int, width: int, *wiring: int) -> Shape:
         count = problem.options.latents or max(1, int((saved_by_tail > dropped * error * len(axes)).sum()))
