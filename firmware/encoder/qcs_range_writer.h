@@ -41,7 +41,7 @@ static inline void qcs_put_rare(qcs_writer *writer, int happened, unsigned odds)
     qcs_put(writer, happened ? QCS_TOTAL - rare : 0, happened ? rare : QCS_TOTAL - rare);
 }
 
-static inline void qcs_put_value(qcs_writer *writer, const qcs_mixture *mixture, int32_t value)
+QCS_INLINE void qcs_put_value(qcs_writer *writer, const qcs_mixture *mixture, int32_t value)
 {
     const uint32_t start = qcs_below(mixture, value), size = qcs_below(mixture, value + 1) - start;
     if (size) {

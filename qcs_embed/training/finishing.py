@@ -26,8 +26,9 @@ class Trained:
 
 
 def open_guard(channels: int) -> Guard:
-    """One that hardly ever trips, for a codec whose errors are not known yet."""
-    return Guard(np.full(channels, 65535, np.int32), np.zeros(channels, np.int32), 0, 0, np.zeros(channels, np.int16))
+    """One that hardly ever trips, for a codec whose errors are not known yet. It takes as many cycles as a real one."""
+    ones = np.ones(channels, np.int32)
+    return Guard(65534 * ones, ones, 2**28, 2**29, np.zeros(channels, np.int16))
 
 
 def edge_padded(rows: np.ndarray, hop: int, span: int) -> np.ndarray:

@@ -90,7 +90,7 @@ class Training:
         self.validation = tensor(runs[: len(runs) // rows * rows].reshape(-1, rows * joined.shape[1]), self.network)
 
     def batch(self, runs: int) -> torch.Tensor:
-        x, strange = self.problem.stretches(self.rng, runs, self.rows, vary=True), round(strangers.SHARE * runs)
+        x, strange = self.problem.stretches(self.rng, runs, self.rows, vary=True), math.ceil(strangers.SHARE * runs)
         rows = min(2 * self.rows, max(map(len, self.problem.train)))
         longer = self.problem.stretches(self.rng, strange, rows, vary=True).reshape(strange, rows, -1)
         x[:strange] = strangers.estranged(self.rng, longer, self.rows).reshape(strange, -1)

@@ -142,7 +142,7 @@ def estimate(problem: Problem, shape: Shape) -> np.ndarray:
     alike = -sum(max(0, count - 3) for count in Counter(sizes).values()) * np.array([0, 540, 0])
     buffer = max(problem.options.packet, 4.25 * (frame + latents))
     around = [
-        225 * latents + (14 + 3 * shape.span) * frame + 200,
+        200 * latents + (14 + 3 * shape.span) * frame + 200,
         6000,
         2 * (shape.span * frame + known) + buffer + 300,
     ]
