@@ -7,9 +7,11 @@ DATA holds ecg/, imu/, vibration/ and environment/, as docs/benchmarks.md descri
 
 import argparse
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from running import evaluated, header, row, trained
+from matplotlib.figure import Figure
+from running import DOCS, evaluated, header, row, trained
 
 import qcs_embed as qcs
 from qcs_embed import baselines, budgeting, measure
@@ -35,7 +37,13 @@ def files(data: Path, case: str, part: str) -> list[Path]:
     return [path for path in paths if case != "ecg-unseen" or path.name.startswith(patients)]
 
 
-def score(data: Path, case: str) -> qcs.Model:
+class Scored(NamedTuple):
+    model: qcs.Model
+    point: tuple[float, float]  # bits a sample, NMSE
+    curves: dict[str, list[tuple[float, float]]]
+
+
+def score(data: Path, case: str) -> Scored:
     train, test = files(data, case, "train"), files(data, case, "test")
     path, seconds = trained(case, *train, *CASES[case][1].split())
     model, result, recording = qcs.load(path), evaluated(path, *test), qcs.read(test)
@@ -48,7 +56,19 @@ def score(data: Path, case: str) -> qcs.Model:
     ours = f"{model.figures.nmse_db:.2f}", f"{model.figures.lowering_loss_db:.2f}", f"{nmse:.2f}", f"{bits:.3f}"
     theirs = f"{best:.3f} {name}", f"{best / bits:.2f}", f"{(matches['wavelet-128'] or np.nan) / bits:.2f}"
     row(case, *ours, *theirs, round(cost.cycles / model.codec.frame_in), cost.flash, cost.ram, round(seconds))
-    return model
+    return Scored(model, (bits, nmse), curves)
+
+
+def plot(cases: list[Scored]) -> None:
+    figure = Figure((6.4, 3.6), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(*np.transpose([case.point for case in cases]), "o-", color="black", label="qcs_embed, in real packets")
+    for name in ("wavelet-1024", "wavelet-128", "klt-256", "delta"):
+        axes.plot(*np.transpose(cases[0].curves[name]), label=f"{name}, ideal code length")
+    axes.set(title="ECG, 8 patients", xlabel="bits a sample", ylabel="NMSE, dB", xlim=(0, 1.4), ylim=(-33, -17))
+    axes.grid(alpha=0.3)
+    axes.legend(fontsize="small")
+    figure.savefig(DOCS / "ecg.png", dpi=100)
 
 
 def packet_sizes(data: Path, model: qcs.Model) -> None:
@@ -98,10 +118,12 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     figures = "Validation dB", "Lowering loss", "Test dB", "Bits a sample", "Best simple codec", "Ratio"
     header("Case", *figures, "To wavelet-128", "M4 cycles a sample", "Flash", "RAM", "Training CPU s")
-    models = {case: score(arguments.data, case) for case in arguments.cases}
-    if "ecg-23" in models:
-        packet_sizes(arguments.data, models["ecg-23"])
+    scored = {case: score(arguments.data, case) for case in arguments.cases}
+    if {"ecg-23", "ecg-30"} <= set(scored):
+        plot([scored["ecg-23"], scored["ecg-30"]])
+    if "ecg-23" in scored:
+        packet_sizes(arguments.data, scored["ecg-23"].model)
     header("Model", "Input", "Largest error", "Stated bound", "Worst unflagged block / ordinary p99", "Flagged")
     for case in ("ecg-23", "ecg-fixed", "vibration"):
-        if case in models:
-            rare_events(arguments.data, case, models[case])
+        if case in scored:
+            rare_events(arguments.data, case, scored[case].model)

@@ -11,13 +11,12 @@ import json
 import os
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from running import RESULTS, header, row
+from running import DOCS, RESULTS, header, row
 
 import qcs_embed as qcs
 from qcs_embed import measure, sparse
@@ -25,7 +24,6 @@ from qcs_embed.baselines.compressive import qcs_ce_nmse
 from qcs_embed.files import replacing
 from qcs_embed.model import FrontEnd
 
-DOCS = Path(__file__).parents[1] / "docs"
 DRAWS = 20000
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 RESULTS = Path(__file__).parent / "results"
+DOCS = Path(__file__).parents[1] / "docs"
 COMMAND = (sys.executable, "-m", "qcs_embed")
 
 
