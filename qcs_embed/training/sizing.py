@@ -79,7 +79,7 @@ def richest(
         if _fits(problem, measured) or len(shapes) == 1:
             if broken := overruns(model, cost, problem.options.budget):
                 raise InputError(
-                    f"Even the smallest encoder needs {' and '.join(broken)}.\nRaise the limit, or ask for fewer bits."
+                    f"Even the smallest encoder needs {' and '.join(broken)}.\nRaise the limit, or allow more error."
                 )
             return shapes[0], RESIDUAL_MARGIN * allowed[0] * model.codec.frame_out - cost.cycles
         correction, shapes = measured / estimate(shapes[0]), shapes[1:]

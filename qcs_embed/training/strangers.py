@@ -6,7 +6,7 @@ codec on any other.
 
 import numpy as np
 
-SHARE = 0.15
+SHARE = 0.25
 LOG_SPEED, LOG_GAIN, ECHO_GAIN, LONGEST_ECHO, TURNED = 0.4, 0.4, 0.5, 32, 0.25
 
 
