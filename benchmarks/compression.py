@@ -23,7 +23,7 @@ CASES = {
     "ecg-unseen": ("ecg", "--nmse -23"),
     "ecg-250-cycles": ("ecg", "--nmse -23 --max-cycles 250"),
     "ecg-160-cycles": ("ecg", "--nmse -23 --max-cycles 160"),
-    "ecg-100-cycles": ("ecg", "--window 128 --bytes 14 --max-cycles 100"),
+    "ecg-100-cycles": ("ecg", "--nmse -18 --max-cycles 100"),
     "ecg-fixed": ("ecg", "--window 128 --bytes 8"),
     "imu": ("imu", "--nmse -20"),
     "vibration": ("vibration", "--nmse -10"),

@@ -53,7 +53,6 @@ class Entropy:
     """Variable rate: a uniform quantizer, and the network that predicts each index."""
 
     shift: int  # the step is 2**shift
-    rounding: int  # added to a magnitude before the shift; less than half a step gives a dead zone
     past: int  # frames of context
     trunk: int  # layers that run once a frame; the rest run in equal groups, one before each latent
     layers: tuple[Layer, ...]

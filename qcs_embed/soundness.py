@@ -118,7 +118,7 @@ def _check_guard(guard: Guard, codec: Codec) -> None:
 
 
 def _check_entropy(entropy: Entropy, codec: Codec) -> None:
-    _need(1 <= entropy.shift <= 8 and 0 <= entropy.rounding < 1 << entropy.shift, "quantizer step")
+    _need(1 <= entropy.shift <= 8, "quantizer step")
     _need(1 <= entropy.past <= 4 and 0 <= entropy.trunk < len(entropy.layers), "prior")
     _array(entropy.sigmoid, "int16", (TABLE_SIZE,), "sigmoid table", 0, 32767)
     _need((np.diff(entropy.sigmoid) >= 0).all(), "sigmoid table")

@@ -66,7 +66,7 @@ def _ties(rng: np.random.Generator, codec: Codec) -> np.ndarray:
     spans = saturate(rng.normal(size=shape) * 2 ** rng.uniform(2, 13, (shape[0], 1)))
     latents = latents_of(codec, spans).astype(int)
     if codec.entropy:
-        tied = (np.abs(latents) + codec.entropy.rounding) % (1 << codec.entropy.shift) == 0
+        tied = latents % (1 << codec.entropy.shift) == 0
     else:
         tied = np.isin(latents[:, : codec.quantizers[0].count], codec.quantizers[0].thresholds)
     return spans[tied.any(1)][:8]

@@ -67,7 +67,7 @@ def variable(seed=0, hop=8, channels=1, span=3, latents=3, shift=6, past=2, boun
         for made in layer(rng, 0, group, group, 2, "relu"), layer(rng, 0, group + 2, end, 5, gain=0.03):
             made.weights[:, known + n : trunk] = 0  # latents that are not known yet
             layers.append(made)
-    entropy = Entropy(shift, (1 << shift) * 3 // 8, past, 1, tuple(layers), tables.sigmoid(), tables.sharpness())
+    entropy = Entropy(shift, past, 1, tuple(layers), tables.sigmoid(), tables.sharpness())
     encoder, decoder = network(rng, [span * frame, latents]), network(rng, [span * latents, 7, frame])
     return finish(Codec(hop, span, channels, channels, encoder, decoder, guard(channels, bound, step), entropy=entropy))
 

@@ -146,7 +146,7 @@ def assert_harmless(compiler, model, folder):
 def test_the_most_extreme_model_that_loads_is_harmless(need, tmp_path):
     codec, zeros = RECIPES["variable"]().codec, np.zeros(2, np.int32)
     step, sharpest = (32767 * (np.arange(257) == 256)).astype(np.int16), np.full(256, 32767, np.int16)
-    entropy = replace(codec.entropy, shift=1, rounding=1, sigmoid=step, sharpness=sharpest)
+    entropy = replace(codec.entropy, shift=1, sigmoid=step, sharpness=sharpest)
     guard = Guard(zeros, zeros + (2**31 - 1), refill=2**30, capacity=2**30, step=zeros.astype(np.int16))
     assert_harmless(need("gcc"), models.finish(replace(codec, entropy=entropy, guard=guard)), tmp_path)
 

@@ -16,7 +16,7 @@ static inline void qcs_take_indices(qcs_reader *reader, qcs_scratch *scratch, un
         qcs_run_lanes(kernel, layers, QCS_STEP_LAYERS, memory, 0, 1);
         const qcs_mixture mixture = qcs_mixture_from(memory + QCS_PARAMETERS);
         int32_t index = qcs_take_value(reader, &mixture);
-        if ((index < 0 ? -index : index) > INT16_MAX >> QCS_STEP_SHIFT) {
+        if (index < INT16_MIN >> QCS_STEP_SHIFT || index > INT16_MAX >> QCS_STEP_SHIFT) {
             reader->malformed = 1;
             index = 0;
         }

@@ -23,13 +23,18 @@ static inline uint64_t qcs_cost(const qcs_sensor *sensor)
     for (unsigned channel = 0; channel < QCS_CHANNELS; channel++) {
         const uint32_t bound = (uint32_t)qcs_rom32(qcs_bound + channel), gain = (uint32_t)qcs_rom32(qcs_gain + channel);
         uint64_t squares = 0;
+        uint32_t small_squares = 0; /* faster, and enough for 1,024 rows */
         for (unsigned sample = channel; sample < QCS_FRAME; sample += QCS_CHANNELS) {
             const uint32_t error = (uint32_t)qcs_error(sensor, sample, channel);
             if (error + bound > 2 * bound)
                 return UINT64_MAX;
-            squares += error * error;
+            if (bound < 2048)
+                small_squares += error * error;
+            else
+                squares += error * error;
         }
-        cost += squares * gain * gain >> 24; /* the model keeps bound * gain below 2^26, so this fits */
+        cost +=
+            (squares + small_squares) * gain * gain >> 24; /* the model keeps bound * gain below 2^26, so this fits */
     }
     return cost;
 }

@@ -8,11 +8,8 @@
 static inline void qcs_quantize(const int16_t *latents, int16_t *indices)
 {
 #if QCS_VARIABLE_RATE
-    for (unsigned n = 0; n < QCS_LATENTS; n++) {
-        const int32_t latent = latents[n];
-        const int size = qcs_saturate((latent < 0 ? -latent : latent) + QCS_STEP_ROUNDING) >> QCS_STEP_SHIFT;
-        indices[n] = (int16_t)(latent < 0 ? -size : size);
-    }
+    for (unsigned n = 0; n < QCS_LATENTS; n++)
+        indices[n] = (int16_t)(latents[n] >> QCS_STEP_SHIFT);
 #else
     for (unsigned group = 0; group < QCS_COUNT(qcs_groups); group++) {
         for (unsigned left = qcs_groups[group].count; left; left--) {

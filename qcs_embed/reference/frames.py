@@ -31,10 +31,9 @@ def _by_quantizer(codec: Codec, values: np.ndarray) -> list[np.ndarray]:
 
 def indices_of(codec: Codec, spans: np.ndarray) -> np.ndarray:
     """(frames, span × hop × channels) int16 samples to (frames, latents) int16 indices."""
-    latents = latents_of(codec, spans).astype(np.int32)
-    if entropy := codec.entropy:
-        size = np.minimum(np.abs(latents) + entropy.rounding, 32767) >> entropy.shift
-        return (np.sign(latents) * size).astype(np.int16)
+    latents = latents_of(codec, spans)
+    if codec.entropy:
+        return latents >> codec.entropy.shift
     groups = zip(codec.quantizers, _by_quantizer(codec, latents), strict=True)
     return np.hstack([quantizer.thresholds.searchsorted(group, "right") for quantizer, group in groups]).astype(
         np.int16

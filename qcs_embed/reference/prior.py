@@ -90,7 +90,7 @@ class Prior:
         for latent in range(count):
             run(entropy.layers[entropy.trunk + latent * depth :][:depth], self.memory)
             index = code(latent, Mixture(entropy, self.memory[self.parameters].tolist()))
-            if abs(index) > 32767 >> entropy.shift:
+            if not -32768 <= index << entropy.shift <= 32767:
                 raise Malformed
             self.current[latent] = index << entropy.shift
         indices = self.current >> entropy.shift

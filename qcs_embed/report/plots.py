@@ -120,8 +120,7 @@ def quantizer(codec: Codec) -> Figure:
     """Which code word each latent becomes."""
     figure, (axes,) = panels()
     if codec.entropy:
-        rises = np.arange(1, 5) - codec.entropy.rounding / 2**codec.entropy.shift
-        axes.stairs(np.arange(-4, 5), [-4.5, *-rises[::-1], *rises, 4.5], baseline=None, color=BLUE, linewidth=1.4)
+        axes.stairs(np.arange(-4, 5), np.arange(-4.5, 5), baseline=None, color=BLUE, linewidth=1.4)
         axes.axline((0, 0), slope=1, color=INK, linewidth=0.5, linestyle=":")
         axes.set(xlabel="Latent, in steps", ylabel="Index")
         return figure

@@ -146,8 +146,7 @@ class Prior(nn.Module):
             [np.full(latents, 256 / ACTIVITY_GAIN), np.tile(per_value, wiring.past), [COLD_MARK] * 2, per_value]
         )
         lowered = lower(layers, array(self.inputs(indices, step)), Scaling(scale, np.zeros(len(scale))))
-        half_step = 1 << shift >> 1  # A dead zone only costs bits, since a learned mean is seldom zero.
-        return Entropy(shift, half_step, wiring.past, 1, lowered, tables.sigmoid(), tables.sharpness())
+        return Entropy(shift, wiring.past, 1, lowered, tables.sigmoid(), tables.sharpness())
 
 
 def _parameters(outputs: int, inputs: int, size: float) -> tuple[nn.Parameter, nn.Parameter]:

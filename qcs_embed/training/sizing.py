@@ -50,16 +50,17 @@ def contenders(
     problem: Problem, ladders: Iterable[Sequence[Shape]], estimate: Estimate, most: int
 ) -> list[Sequence[Shape]]:
     """The first ladders with a shape that should fit, each cut to start there. Failing that, the nearest miss."""
-    fitting, misses = [], []
+    fitting, misses = dict[Shape, Sequence[Shape]](), []
     for ladder in ladders:
         excess = np.array([(estimate(shape) / allowance(problem)).max() for shape in ladder])
         if excess.min() > 1:
             misses.append((excess.min(), [ladder[int(excess.argmin())]]))
         else:
-            fitting.append(ladder[int((excess <= 1).argmax()) :])
+            first = int((excess <= 1).argmax())
+            fitting.setdefault(ladder[first], ladder[first:])
         if len(fitting) == most:
             break
-    return fitting or [min(misses, key=lambda miss: miss[0])[1]]
+    return list(fitting.values()) or [min(misses, key=lambda miss: miss[0])[1]]
 
 
 def richest(

@@ -24,7 +24,7 @@ from qcs_embed.training.prior import Prior
 from qcs_embed.training.problem import Problem
 from qcs_embed.training.stream_shapes import Shape
 
-STEPS, PILOT_STEPS, PILOTS, RATE = 18_000, 750, 8, 1e-2
+STEPS, PILOT_STEPS, PILOTS, RATE = 18_000, 750, 10, 1e-2
 BATCH_LATENTS, LONGEST_RUN = 14_000, 32
 HARD_FROM = 0.8  # the share of the steps after which EncNet is frozen, and the rest train on real indices
 GUARD_TOLERANCE = 2.4
@@ -156,9 +156,11 @@ class Training:
         indices = network.analyse(x)[1]
         shift = int(np.clip(np.log2(32767 / 16 / (indices.abs().max().item() + 1)), 2, 6))
         codes = Scaling(2**shift / array(network.step), np.zeros(latents))
+        # The quantizer rounds down. A dead zone would only cost bits, since a predicted mean is seldom zero.
+        halfway = Scaling(codes.scale, np.full(latents, (2**shift - 1) / 2))
         spans = array(x.unfold(1, span * frame, frame).flatten(0, 1))
         encoder = Network(
-            span * frame, lower(network.encoder.layers(codes), spans, problem.scaling(span * hop), narrow[:1])
+            span * frame, lower(network.encoder.layers(halfway), spans, problem.scaling(span * hop), narrow[:1])
         )
         histories = array(network.histories(indices).flatten(0, 1))
         decoder = Network(

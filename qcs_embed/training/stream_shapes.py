@@ -18,7 +18,7 @@ ALL = MAX_LATENTS
 # From rich to poor. A ReLU decoder makes up for latents that are left out; a linear one cannot.
 #   dropped: the share of the error that the latents left out could have saved
 #   span, DecNet's width, and the prior's past frames, trunk, group and direct latents
-LADDER = (
+NONLINEAR = (
     (0.06, 3, 48, 2, 48, 16, 1),
     (0.12, 3, 48, 2, 32, 12, 1),
     (0.2, 3, 40, 2, 32, 12, 1),
@@ -31,6 +31,12 @@ LADDER = (
     (0.3, 3, 24, 2, 16, 6, 1),
     (0.2, 2, 24, 2, 16, 6, 1),
     (0.2, 2, 32, 2, 16, 0, ALL),
+    (0.3, 2, 24, 2, 16, 4, 1),
+    (0.3, 2, 16, 1, 8, 4, 1),
+    (0.3, 2, 16, 1, 8, 0, 1),
+    (0.3, 2, 8, 1, 8, 0, 1),
+)
+LINEAR = (
     (0.06, 2, 0, 2, 16, 0, ALL),
     (0.03, 2, 0, 2, 16, 0, 8),
     (0.03, 2, 0, 1, 16, 0, 4),
@@ -44,6 +50,7 @@ LADDER = (
     (0.3, 1, 0, 1, 4, 0, 1),
     (0.8, 2, 0, 1, 2, 0, 1),
     (0.8, 1, 0, 1, 2, 0, 1),
+    (0.8, 1, 0, 1, 2, 0, 0),
 )
 Basis = Callable[[np.ndarray, int], np.ndarray]  # from frames of a hop to orthonormal axes, as rows
 
@@ -98,7 +105,11 @@ def _hops(problem: Problem) -> list[int]:
 
 
 def ladders(problem: Problem, rng: np.random.Generator, error: float) -> Iterator[list[Shape]]:
-    return (_ladder(problem, rng, error, hop, basis) for hop in _hops(problem) for basis in (_klt, _haar))
+    """For each hop, from the longest: the KLT with any decoder, the KLT with a linear one, and the wavelet."""
+    for hop in _hops(problem):
+        yield (shapes := _ladder(problem, rng, error, hop, _klt))
+        yield shapes[len(NONLINEAR) :]
+        yield _ladder(problem, rng, error, hop, _haar)
 
 
 def _ladder(problem: Problem, rng: np.random.Generator, error: float, hop: int, basis: Basis) -> list[Shape]:
@@ -130,7 +141,7 @@ def _ladder(problem: Problem, rng: np.random.Generator, error: float, hop: int, 
         start = LinearCodec(hop, axes[:count], np.sqrt(variances[:count]) / step, step, max(bits, 0.1))
         return Shape(start, span, width, Wiring(count, *wiring))
 
-    return [shape(*rung) for rung in LADDER]
+    return [shape(*rung) for rung in NONLINEAR + LINEAR]
 
 
 def estimate(problem: Problem, shape: Shape) -> np.ndarray:
@@ -142,7 +153,7 @@ def estimate(problem: Problem, shape: Shape) -> np.ndarray:
     alike = -sum(max(0, count - 3) for count in Counter(sizes).values()) * np.array([0, 540, 0])
     buffer = max(problem.options.packet, 4.25 * (frame + latents))
     around = [
-        200 * latents + (14 + 3 * shape.span) * frame + 200,
+        185 * latents + (12 + 3 * shape.span) * frame + 200,
         6000,
         2 * (shape.span * frame + known) + buffer + 300,
     ]
