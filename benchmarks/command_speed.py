@@ -8,7 +8,10 @@ It uses the ecg-23 model of compression.py, and trains it if that has not run.
 import sys
 import tempfile
 import timeit
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from compression import CASES, files
@@ -49,8 +52,22 @@ def commands(data: Path, work: Path) -> None:
         row(line[0], f"{qcs_embed(*line).seconds:.2f}")
 
 
+def _time(call: Callable[[Any], object], inputs: Iterable[Any], windows: int) -> float:
+    """Nanoseconds a window."""
+    return min(timeit.repeat(lambda: list(map(call, inputs)), number=1)) / windows * 1e9
+
+
 def against_basis_pursuit() -> None:
-    header("N,M,K", "Recipe", "Decoder, ns a window", "Basis pursuit in batch", "Ratio")
+    header(
+        "N,M,K",
+        "Recipe",
+        "In batch: decoder, ns a window",
+        "Basis pursuit",
+        "Ratio",
+        "Alone: decoder",
+        "Basis pursuit",
+        "Ratio",
+    )
     for source in ("20,10,2", "60,30,6"):
         for recipe in ("paper", "default"):  # How well a network is trained does not change its time.
             model = qcs.load(
@@ -59,18 +76,22 @@ def against_basis_pursuit() -> None:
             front_end, rng = model.signal.front_end, np.random.default_rng(0)
             assert front_end and front_end.sparsity
             y = sparse.measure(rng, front_end, sparse.draw(rng, 20000, model.codec.channels_out, front_end.sparsity))
-            names = {
-                "decoder": qcs.Decoder(model),
-                "packets": list(qcs.encode(model, y)),
-                "solve": basis_pursuit,
-                "matrix": front_end.matrix,
-                "y": y[:500],
-            }
-            ours, theirs = (
-                min(timeit.repeat(code, number=1, globals=names)) / windows * 1e9
-                for code, windows in (("list(decoder.decode_many(packets))", len(y)), ("solve(matrix, y, 0.05)", 500))
+            decoder, packets, alone = (
+                qcs.Decoder(model),
+                list(qcs.encode(model, y)),
+                list(qcs.encode(model, y[:200], max_delay=1)),
             )
-            row(source, recipe, round(ours), round(theirs), round(theirs / ours))
+            solve = partial(basis_pursuit, front_end.matrix, penalty=0.05)
+            cells = []
+            for ours, theirs in (
+                (
+                    _time(lambda pair: list(pair[0].decode_many(pair[1])), [(decoder, packets)], len(y)),
+                    _time(solve, [y[:500]], 500),
+                ),
+                (_time(decoder.decode, alone, 200), _time(solve, y[:20, None], 20)),
+            ):
+                cells += [round(ours), round(theirs), round(theirs / ours)]
+            row(source, recipe, *cells)
 
 
 if __name__ == "__main__":

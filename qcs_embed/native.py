@@ -28,7 +28,7 @@ size_t qcs_harness_stream_size(void);
 void qcs_harness_desk_init(void *, void *, void *, size_t, void *);
 void qcs_harness_stream_init(void *);
 int32_t qcs_harness_decode(void *, void *, const char *, size_t);
-size_t qcs_harness_decode_many(void *, void *, const void *, const void *, size_t);
+size_t qcs_harness_decode_many(void *, void *, const void *, const void *, size_t, void *, void *);
 """
 CHUNK_SAMPLES = 1 << 18
 BATCH_PACKETS = 1024
@@ -139,7 +139,9 @@ class Decoder:
         source, waiting = iter(packets), list[bytes]()
         while waiting := waiting + list(islice(source, BATCH_PACKETS - len(waiting))):
             lengths = _ffi().new("uint32_t[]", list(map(len, waiting)))
-            done = self._c.qcs_harness_decode_many(self._desk, self._stream, b"".join(waiting), lengths, len(waiting))
+            samples, marks = np.empty_like(self._samples), np.empty_like(self._marks)
+            source_and_room = b"".join(waiting), lengths, len(waiting), *map(_ffi().from_buffer, (samples, marks))
+            done = self._c.qcs_harness_decode_many(self._desk, self._stream, *source_and_room)
             results, waiting = self._results[:done].copy(), waiting[done:]
             rows = results["rows"].sum()
-            yield Batch(self._samples[:rows].copy(), self._marks[:rows].copy(), results)
+            yield Batch(samples[:rows], marks[:rows], results)

@@ -14,7 +14,7 @@
 
 #ifdef __GNUC__
 #define QCS_ALIGNED __attribute__((aligned(64)))
-#define QCS_UNROLL _Pragma("GCC unroll 8")
+#define QCS_UNROLL _Pragma("GCC unroll 64")
 #else
 #define QCS_ALIGNED
 #define QCS_UNROLL

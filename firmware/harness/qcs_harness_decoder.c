@@ -47,8 +47,9 @@ int32_t qcs_harness_decode(void *state, void *stream, const char *packet, size_t
     return result.status == QCS_OK && !result.events ? (int32_t)result.rows : -1;
 }
 
-/* Decodes packets that lie end to end, until the desk is full. Returns how many. */
-size_t qcs_harness_decode_many(void *state, void *stream, const uint8_t *packets, const uint32_t *lengths, size_t count)
+/* Decodes packets that lie end to end, into buffers as large as the desk's, until they are full. Returns how many. */
+size_t qcs_harness_decode_many(void *state, void *stream, const uint8_t *packets, const uint32_t *lengths, size_t count,
+                               int16_t *samples, uint8_t *marks)
 {
     qcs_desk *desk = (qcs_desk *)state;
     size_t done = 0, row = 0, decoded = QCS_BATCH;
@@ -60,9 +61,8 @@ size_t qcs_harness_decode_many(void *state, void *stream, const uint8_t *packets
             jobs[queued].packet = packets;
             jobs[queued].length = lengths[done + queued];
         }
-        decoded =
-            QCS_OWN(_decode_batch)(&desk->scratch, jobs, queued, desk->samples + row * QCS_MACRO(_OUTPUT_CHANNELS),
-                                   desk->marks + row, desk->capacity - row);
+        decoded = QCS_OWN(_decode_batch)(&desk->scratch, jobs, queued, samples + row * QCS_MACRO(_OUTPUT_CHANNELS),
+                                         marks + row, desk->capacity - row);
         for (size_t job = 0; job < decoded; job++)
             row += (desk->results[done++] = jobs[job].result).rows;
     }
