@@ -8,10 +8,9 @@ It uses the ecg-23 model of compression.py, and trains it if that has not run.
 import sys
 import tempfile
 import timeit
-from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from compression import CASES, files
@@ -52,49 +51,28 @@ def commands(data: Path, work: Path) -> None:
         row(line[0], f"{qcs_embed(*line).seconds:.2f}")
 
 
-def _time(call: Callable[[Any], object], inputs: Iterable[Any], windows: int) -> float:
-    """Nanoseconds a window."""
-    return min(timeit.repeat(lambda: list(map(call, inputs)), number=1)) / windows * 1e9
-
-
-def against_basis_pursuit() -> None:
-    header(
-        "N,M,K",
-        "Recipe",
-        "In batch: decoder, ns a window",
-        "Basis pursuit",
-        "Ratio",
-        "Alone: decoder",
-        "Basis pursuit",
-        "Ratio",
+def against_basis_pursuit(source: str, recipe: str) -> None:
+    # How well a network is trained does not change its time.
+    model = qcs.load(trained(f"timed-{source}-{recipe}", "--sparse", source, "--recipe", recipe, "--effort", 0.01)[0])
+    front_end, rng = model.signal.front_end, np.random.default_rng(0)
+    assert front_end and front_end.sparsity
+    y = sparse.measure(rng, front_end, sparse.draw(rng, 20000, model.codec.channels_out, front_end.sparsity))
+    full, single = list(qcs.encode(model, y)), list(qcs.encode(model, y[:200], max_delay=1))
+    decoder, solve = qcs.Decoder(model), partial(basis_pursuit, front_end.matrix, penalty=0.05)
+    tasks = (
+        (lambda: list(decoder.decode_many(full)), len(y)),
+        (lambda: solve(y[:500]), 500),
+        (lambda: list(map(decoder.decode, single)), 200),
+        (lambda: list(map(solve, y[:20, None])), 20),
     )
-    for source in ("20,10,2", "60,30,6"):
-        for recipe in ("paper", "default"):  # How well a network is trained does not change its time.
-            model = qcs.load(
-                trained(f"timed-{source}-{recipe}", "--sparse", source, "--recipe", recipe, "--effort", 0.01)[0]
-            )
-            front_end, rng = model.signal.front_end, np.random.default_rng(0)
-            assert front_end and front_end.sparsity
-            y = sparse.measure(rng, front_end, sparse.draw(rng, 20000, model.codec.channels_out, front_end.sparsity))
-            decoder, packets, alone = (
-                qcs.Decoder(model),
-                list(qcs.encode(model, y)),
-                list(qcs.encode(model, y[:200], max_delay=1)),
-            )
-            solve = partial(basis_pursuit, front_end.matrix, penalty=0.05)
-            cells = []
-            for ours, theirs in (
-                (
-                    _time(lambda pair: list(pair[0].decode_many(pair[1])), [(decoder, packets)], len(y)),
-                    _time(solve, [y[:500]], 500),
-                ),
-                (_time(decoder.decode, alone, 200), _time(solve, y[:20, None], 20)),
-            ):
-                cells += [round(ours), round(theirs), round(theirs / ours)]
-            row(source, recipe, *cells)
+    times = np.reshape([min(timeit.repeat(task, number=1)) / windows * 1e9 for task, windows in tasks], (2, 2))
+    row(source, recipe, *(f"{cell:,.0f}" for ours, theirs in times for cell in (ours, theirs, theirs / ours)))
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         commands(Path(sys.argv[1]), Path(folder))
-    against_basis_pursuit()
+    columns = "Basis pursuit", "Ratio"
+    header("N,M,K", "Recipe", "In batch: decoder, ns a window", *columns, "Alone: decoder", *columns)
+    for source, recipe in product(("20,10,2", "60,30,6"), ("paper", "default")):
+        against_basis_pursuit(source, recipe)

@@ -1,6 +1,6 @@
 """Whether listen keeps up, on one core and in flat memory, with uplinks that come through Mosquitto.
 
-    python benchmarks/listen_speed.py [--model MODEL.qcs] [--format csv] [--rate 5000] [--seconds 30]
+    python benchmarks/listen_speed.py [--model MODEL.qcs [--rows CODES.npy]] [--format csv] [--rate 5000] [--seconds 30]
 
 It needs Linux, mosquitto and psutil. Without a model it uses one of the tests', at variable rate.
 """
@@ -14,6 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -27,16 +28,16 @@ from qcs_embed.model import Model
 DEVICES, PACKET_BYTES, STEPS = 1000, 51, 20  # STEPS bursts a second
 
 
-def one_stream(model: Model, count: int) -> list[bytes]:
-    encoder, rows = native.Encoder(model), stimuli.typical(model)
+def one_stream(model: Model, rows: np.ndarray, count: int) -> list[bytes]:
+    encoder = native.Encoder(model)
     packets = encoder.limit(PACKET_BYTES)
     while len(packets) < count:
         packets += encoder.push(rows)
     return packets[:count]
 
 
-def run(model: Model, form: str, rate: int, seconds: int, folder: Path) -> None:
-    packets = one_stream(model, rate * seconds // DEVICES)
+def run(model: Model, rows: np.ndarray, form: str, rate: int, seconds: int, folder: Path) -> None:
+    packets = one_stream(model, rows, rate * seconds // DEVICES)
     uplinks = iter([things_uplink(f"d{d}", packet, n) for n, packet in enumerate(packets) for d in range(DEVICES)])
     modelfile.save(model, folder / "model.qcs")
     arguments = folder / "model.qcs", "--format", form, "--out", os.devnull
@@ -69,12 +70,15 @@ def run(model: Model, form: str, rate: int, seconds: int, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", type=modelfile.load, default=models.variable(hop=16, latents=8, bound=60000))
+    parser.add_argument("--rows", type=np.load, help="int16 encoder input; synthetic by default")
     parser.add_argument("--format", default="jsonl")
     parser.add_argument("--rate", type=int, default=5000, help="packets a second to send")
     parser.add_argument("--seconds", type=int, default=30)
     arguments = parser.parse_args()
+    model, rows = arguments.model, arguments.rows
+    rows = stimuli.typical(model) if rows is None else rows.reshape(len(rows), -1)
     with tempfile.TemporaryDirectory() as folder:
-        run(arguments.model, arguments.format, arguments.rate, arguments.seconds, Path(folder))
+        run(model, rows, arguments.format, arguments.rate, arguments.seconds, Path(folder))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
     python benchmarks/sweep_speed.py [--effort X] [RECORDING...]
 
-It takes about two minutes, needs Linux to pin the cores, and means something only on a quiet machine.
+It takes about four minutes, needs Linux to pin the cores, and means something only on a quiet machine.
 With no recording it trains on a synthetic one. The exit status is 1 if two cores gain less than the bar.
 """
 
@@ -39,7 +39,7 @@ def timed(arguments: list[str | Path], cores: list[int], work: Path) -> tuple[fl
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("recordings", type=Path, nargs="*")
-    parser.add_argument("--effort", default="0.02")
+    parser.add_argument("--effort", default="0.1")
     options = parser.parse_args()
     if len(cores := sorted(os.sched_getaffinity(0))) < 2:
         parser.error("this needs two cores")
