@@ -203,7 +203,7 @@ def test_an_option_out_of_range_is_refused(tmp_path, options, cause):
         (256, 1, {"nmse": -3, "window": 1, "latents": 1, "packet": 11, "seed": 2**32 - 1}),
         (256, 1, {"nmse": -60, "window": 2, "packet": 4096}),
         (5120, 1, {"nmse": -3, "window": 256, "latents": 8}),
-        (300, 64, {"nmse": -3, "latents": 8}),
+        (300, 64, {"nmse": -3, "window": 1, "latents": 20}),
         (20480, 1, {"bytes": 1, "window": 1024}),
         (5120, 1, {"bytes": 320, "window": 256, "latents": 256}),
         (256, 1, {"rate": 16, "window": 1}),

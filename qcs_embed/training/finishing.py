@@ -117,7 +117,7 @@ def with_guard(problem: Problem, codec: Codec, tolerance: float, rms: np.ndarray
     energy, rows = np.square(error / rms).mean(1), 1 if problem.signal.front_end else BLOCK_ROWS
     limit = tolerance * max(_worst_block(energy, rows), 1)
     if codec.hop > rows:  # The error may all lie in one block of the window.
-        limit = max(limit * rows / codec.hop, 1.5 * _worst_block(energy, codec.hop))
+        limit = max(limit * rows / codec.hop, min(1.5, tolerance) * _worst_block(energy, codec.hop))
     # Frames may save up half of their share, so that one sharp beat need not trip the guard. No block can overspend.
     frames = -(-rows // codec.hop)
     refill = limit / min(frames, 2)

@@ -161,7 +161,7 @@ def _typical_stretch(x: np.ndarray, rows: int, spread: np.ndarray) -> slice:
         return np.log([now.var(0).mean() + 1e-12, np.abs(now - before).mean() ** 2 + 1e-12])
 
     whole, stretches = character(x), [slice(end - rows, end) for end in range(len(x), rows - 1, -rows)]
-    return min(stretches, key=lambda cut: max(np.abs(character(x[cut]) - whole).max(), np.log(TYPICAL_WITHIN)))
+    return min(stretches, key=lambda cut: np.abs(character(x[cut]) - whole).max() // np.log(TYPICAL_WITHIN))
 
 
 def _excerpt(segments: list[np.ndarray], most: int) -> list[np.ndarray]:

@@ -234,11 +234,11 @@ def _land(training: Training, target_db: float, spare_cycles: float) -> finishin
     best = min(attempts, key=attrgetter("rank"))
     # Where the budget allows too few latents for any step to get there, a stricter guard sends the rest.
     if best.miss <= -3 * CLOSE_DB:
-        strict, lax = 1e-8, GUARD_TOLERANCE
+        strict, lax = 10 ** (best.miss / 10) / 200, GUARD_TOLERANCE  # A 99th percentile is under 100 times the mean.
         for _ in range(9):
             again = attempt(best.trained, tolerance := math.sqrt(strict * lax))
             strict, lax = (tolerance, lax) if again.miss > 0 else (strict, tolerance)
             best = min(best, again, key=attrgetter("rank"))
-            if abs(best.miss) < CLOSE_DB:
+            if abs(best.miss) < 2 * CLOSE_DB:
                 break
     return best.trained
