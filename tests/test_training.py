@@ -202,8 +202,7 @@ def test_an_option_out_of_range_is_refused(tmp_path, options, cause):
     [
         (256, 1, {"nmse": -3, "window": 1, "latents": 1, "packet": 11, "seed": 2**32 - 1}),
         (256, 1, {"nmse": -60, "window": 2, "packet": 4096}),
-        (5120, 1, {"nmse": -3, "window": 256, "latents": 8}),
-        (300, 64, {"nmse": -3, "window": 1, "latents": 20}),
+        (300, 64, {"nmse": -3, "window": 1, "latents": 64}),
         (20480, 1, {"bytes": 1, "window": 1024}),
         (5120, 1, {"bytes": 320, "window": 256, "latents": 256}),
         (256, 1, {"rate": 16, "window": 1}),
@@ -216,8 +215,8 @@ def test_the_ends_of_each_range_train(rows, channels, options):
     assert model.figures.nmse_db < options.get("nmse", 0.5) + 0.5
 
 
-def test_residuals_make_up_for_too_few_latents():
-    assert train(heartbeat(4000), nmse=-25, window=8, latents=1, effort=0.01).figures.nmse_db < -24.5
+def test_residuals_make_up_for_too_few_latents_in_the_longest_window():
+    assert train(heartbeat(5120), nmse=-10, window=256, latents=2, effort=0.001).figures.nmse_db < -9.5
 
 
 def test_too_little_data_says_how_much_is_needed():
