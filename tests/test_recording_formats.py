@@ -45,6 +45,26 @@ def test_wfdb_record_by_any_of_its_names(name):
     assert (recording.names, recording.units, recording.sample_rate) == (("x", "y", "z"), ("mV",) * 3, 100)
 
 
+def test_wfdb_channels_keep_their_own_rates(tmp_path):
+    pytest.importorskip("wfdb")
+    frames, header = np.arange(30, dtype="<i2").reshape(10, 3) ** 2, tmp_path / "two.hea"
+    frames.tofile(tmp_path / "two.dat")
+    header.write_text("two 2 50 10\ntwo.dat 16x2 1/mV 16 0 0 0 0 fast\ntwo.dat 16 1/K 16 0 0 0 0 slow\n")
+    for name, samples, rate in ("fast", frames[:, :2], 100), ("slow", frames[:, 2], 50):
+        recording = read([header], ReadOptions(columns=(name,)))
+        assert_array_equal(recording.segments, [samples.reshape(-1, 1)])
+        assert recording.sample_rate == rate
+    with pytest.raises(InputError, match=r"fast 100 Hz, slow 50 Hz.*--columns"):
+        read([header])
+
+
+def test_wfdb_record_without_signals_is_refused(tmp_path):
+    pytest.importorskip("wfdb")
+    (tmp_path / "none.hea").write_text("none 0 50 10\n")
+    with pytest.raises(InputError, match="none.hea"):
+        read([tmp_path / "none.hea"])
+
+
 def test_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "wfdb", None)
     with pytest.raises(InputError, match="pip install wfdb"):

@@ -19,7 +19,7 @@ from qcs_embed.recording.wording import counted, listed
 def to_recording(table: Table, options: ReadOptions) -> Recording:
     clocks = find_clocks(table)
     if options.columns:
-        chosen = _find_columns(table.columns, options.columns)
+        chosen = find_columns(table.columns, options.columns)
         # The user knows better: a column asked for is a signal.
         clocks = [clock for clock in clocks if clock.column not in chosen]
     else:
@@ -47,7 +47,7 @@ def to_recording(table: Table, options: ReadOptions) -> Recording:
     return Recording(segments, names if named else default_names(len(chosen)), units, named, sample_rate, tuple(notes))
 
 
-def _find_columns(columns: Sequence[Column], wanted: Sequence[str]) -> list[Column]:
+def find_columns(columns: Sequence[Column], wanted: Sequence[str]) -> list[Column]:
     by_name = {str(column.number): column for column in columns}
     by_name |= {f"{column.name} ({column.unit})".casefold(): column for column in columns}
     by_name |= {(column.name or f"ch{column.number}").casefold(): column for column in columns}

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from qcs_embed.errors import InputError
+from qcs_embed.recording.channels import find_columns
 from qcs_embed.recording.options import MAX_COLUMNS, MAX_LINE_BYTES, ReadOptions, check_width
 from qcs_embed.recording.samples import as_matrix
 from qcs_embed.recording.table import Table, name_columns
@@ -90,10 +91,20 @@ def read_sound(path: Path, options: ReadOptions) -> Table:
 def read_wfdb(path: Path, options: ReadOptions) -> Table:
     wfdb = _extra("wfdb")
     with _parsing("a WFDB record", "Check that its signal files are whole and lie beside it"):
-        record = wfdb.rdrecord(str(path.absolute().with_suffix("")))
-    values = as_matrix(record.p_signal)
-    check_width(values.shape[1])
-    return Table(values, name_columns([name or "" for name in record.sig_name], record.units), float(record.fs))
+        # The other layout would average a fast channel down to the frame rate.
+        record = wfdb.read_record(path.absolute(), layout="expanded")
+    about, signals = record.metadata, record.signals
+    check_width(about.n_signals)
+    columns = name_columns([each.name or "" for each in about.signals], [each.units for each in about.signals])
+    rates = [float(about.fs * samples) for samples in signals.samples_per_frame]
+    chosen = find_columns(columns, options.columns) if options.columns else columns
+    if len({rates[column.number - 1] for column in chosen}) > 1:
+        known = listed(f"{column.label} {rates[column.number - 1]:g} Hz" for column in chosen)
+        raise InputError(f"the channels differ in rate ({known}). Choose some of one rate with --columns.")
+    first = chosen[0].number - 1
+    unused = np.full(len(signals.values[first]), np.nan)
+    values = [each if rate == rates[first] else unused for each, rate in zip(signals.values, rates, strict=True)]
+    return Table(as_matrix(np.column_stack(values)), columns, rates[first])
 
 
 def _extra(module: str) -> ModuleType:
