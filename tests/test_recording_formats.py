@@ -61,7 +61,7 @@ def test_wfdb_channels_keep_their_own_rates(tmp_path):
 def test_wfdb_record_without_signals_is_refused(tmp_path):
     pytest.importorskip("wfdb")
     (tmp_path / "none.hea").write_text("none 0 50 10\n")
-    with pytest.raises(InputError, match="none.hea"):
+    with pytest.raises(InputError, match=r"none\.hea"):
         read([tmp_path / "none.hea"])
 
 

@@ -12,6 +12,7 @@ from qcs_embed.cli.shared import (
     say,
 )
 from qcs_embed.errors import CheckError
+from qcs_embed.wording import counted
 
 
 def add_parsers(commands: Commands) -> None:
@@ -43,7 +44,7 @@ def _encode(arguments: argparse.Namespace) -> None:
         streams.encode(model, recording, arguments.packet, arguments.max_delay), arguments.out
     )
     rate = 8 * size / (recording.rows * model.codec.channels_out)
-    say(f"Wrote {arguments.out}: {count:,} packets, {size:,} bytes, {rate:.3f} bits a sample.")
+    say(f"Wrote {arguments.out}: {counted(count, 'packet')}, {size:,} bytes, {rate:.3f} bits a sample.")
 
 
 def _decode(arguments: argparse.Namespace) -> None:
@@ -54,8 +55,10 @@ def _decode(arguments: argparse.Namespace) -> None:
     total, marked = rowfile.write(
         model, streams.decode_rows(model, packetfile.read(arguments.packets), losses), arguments.out
     )
-    duplicates = f", leaving out {losses.duplicates:,} duplicates" if losses.duplicates else ""
-    say(f"Wrote {arguments.out}: {total:,} rows from {losses.statuses.total():,} packets{duplicates}.")
+    duplicates = f", leaving out {counted(losses.duplicates, 'duplicate')}" if losses.duplicates else ""
+    say(
+        f"Wrote {arguments.out}: {counted(total, 'row')} from {counted(losses.statuses.total(), 'packet')}{duplicates}."
+    )
     if marked:
         place = "the last column" if arguments.out.suffix.lower() == ".csv" else rowfile.marks_path(arguments.out)
         counts = ", ".join(f"{rows:,} {str(mark.name).lower()} ({mark.value})" for mark, rows in marked.items())

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from qcs_embed.cli.shared import Commands, add_reading_options, read_recording, say
 from qcs_embed.errors import CheckError, InputError
+from qcs_embed.wording import counted
 
 if TYPE_CHECKING:
     import numpy as np
@@ -81,8 +82,8 @@ def _check(model: "Model", url: str, streams: list["np.ndarray"], pass_on: Calla
                     packets.append(packet)
                     pass_on(frame(Kind.PACKET, packet))
             flashing.check_packets(model, rows, packets, link.deframer.damaged - damaged)
-            size = sum(map(len, packets))
-            say(f"Replayed {len(rows):,} rows: {len(packets):,} packets of {size:,} bytes in all, equal to Python's.")
+            sent = f"{counted(len(packets), 'packet')} of {sum(map(len, packets)):,} bytes in all"
+            say(f"Replayed {counted(len(rows), 'row')}: {sent}, equal to Python's.")
 
 
 def _announce(folder: Path, url: str) -> None:
