@@ -98,7 +98,7 @@ def spectrum(evaluation: Evaluation, sample_rate: float | None) -> Figure:
 
 @as_svg
 def rate_against_error(comparison: Comparison) -> Figure:
-    figure, (axes,) = panels()
+    figure, (axes,) = panels(gap=0.45)
     bits, nmse = comparison.bits_per_sample, comparison.nmse_db
     axes.axhline(nmse, color=BLUE, linewidth=0.6, linestyle=":")
     axes.plot(bits, nmse, "o", color=BLUE, markersize=7, zorder=3)
@@ -109,9 +109,8 @@ def rate_against_error(comparison: Comparison) -> Figure:
     rates = [bits, *(match.bits_per_sample or bits for match in comparison.matches)]
     errors = [nmse, *(nmse if match.nmse_db is None else match.nmse_db for match in comparison.matches)]
     axes.set(ylabel="NMSE, dB", ylim=(min(errors) - 12, max(errors) + 8))
-    low, high = min(rates), max(rates) * 2
-    rate_axis(axes, low * (low / high) ** 0.75, high)  # with room for the legend
-    axes.legend(loc="lower left")
+    rate_axis(axes, min(rates) / 3, max(rates) * 2)
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)  # inside, it could hide the model's point
     return figure
 
 
