@@ -13,7 +13,11 @@ def listed(names: Iterable[str], most: int = 12) -> str:
     return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
 
 
+def plain(text: str) -> str:
+    """A user's name, with nothing in it that a terminal or a parser would act on."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 def printable(text: str) -> str:
     """A file's text on one line, without codes that a terminal would act on."""
-    text = unicodedata.normalize("NFC", text)
-    return " ".join("".join(char if char.isprintable() else " " for char in text).split())
+    return " ".join(plain(unicodedata.normalize("NFC", text)).split())

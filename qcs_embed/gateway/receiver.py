@@ -16,6 +16,7 @@ from qcs_embed.framing import Report
 from qcs_embed.gateway.messages import BoardReport, Message, Unreadable, Uplink
 from qcs_embed.model import Channel, Model
 from qcs_embed.packet import Decoded, Event, Mark, Status, tag_of
+from qcs_embed.wording import plain
 
 _log = logging.getLogger(__name__)
 DEFAULT_DEVICES = 20_000
@@ -49,7 +50,7 @@ def _column_names(channels: Sequence[Channel]) -> list[str]:
     """Printable, and different from each other and from a record's fields, so that each can head a column."""
     names: list[str] = []
     for channel in channels:
-        name = "".join(letter if letter.isprintable() else " " for letter in channel.name)
+        name = plain(channel.name)
         while name in names or name in Record.__struct_fields__:
             name += "_"
         names.append(name)

@@ -5,6 +5,7 @@ from qcs_embed.evaluation import prdn
 from qcs_embed.report import sentences, tables
 from qcs_embed.report.facts import Facts
 from qcs_embed.version import __version__
+from qcs_embed.wording import plain
 
 
 def render(facts: Facts, name: str) -> str:
@@ -15,7 +16,7 @@ def render(facts: Facts, name: str) -> str:
         .get_template("report/report.html.j2")
         .render(
             facts=facts,
-            name=sentences.plain(name),
+            name=plain(name),
             id=modelfile.model_id(facts.model),
             version=__version__,
             say=sentences,

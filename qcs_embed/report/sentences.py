@@ -5,6 +5,7 @@ from dataclasses import asdict
 from qcs_embed import radio
 from qcs_embed.evaluation import Place, prdn, window_rows
 from qcs_embed.report.facts import Facts
+from qcs_embed.wording import plain
 
 CHANNELS_NAMED = 8
 
@@ -24,11 +25,6 @@ def duration(seconds: float) -> str:
     units = (("days", 86400), ("h", 3600), ("min", 60), ("s", 0.5))
     unit, size = next(((unit, max(size, 1)) for unit, size in units if seconds >= 2 * size), ("ms", 1e-3))
     return f"{number(seconds / size)} {unit}"
-
-
-def plain(text: str) -> str:
-    """A user's name, with nothing in it that a terminal or a parser would act on."""
-    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def place(facts: Facts, at: Place) -> str:

@@ -1,7 +1,8 @@
 """The facts as tables, for the terminal and the page alike. The first row holds the headings."""
 
 from qcs_embed.report.facts import Facts
-from qcs_embed.report.sentences import decibels, duration, number, plain
+from qcs_embed.report.sentences import decibels, duration, number
+from qcs_embed.wording import plain
 
 Table = list[list[str]]
 
