@@ -17,8 +17,8 @@ from compression import CASES, files
 from running import header, qcs_embed, row, trained
 
 import qcs_embed as qcs
-from qcs_embed import sparse
-from qcs_embed.baselines.solvers import basis_pursuit
+from qcs_embed.evaluation.baselines.solvers import basis_pursuit
+from qcs_embed.model import sparse
 
 
 def commands(data: Path, work: Path) -> None:

@@ -14,7 +14,9 @@ from matplotlib.figure import Figure
 from running import DOCS, evaluated, header, row, trained
 
 import qcs_embed as qcs
-from qcs_embed import baselines, budgeting, measure
+from qcs_embed.evaluation import baselines
+from qcs_embed.host import measure
+from qcs_embed.verification import budgeting
 
 SEEN, UNSEEN = ("100", "101", "103", "105", "115"), ("117", "119", "213")
 CASES = {

@@ -20,8 +20,8 @@ from networks import INPUT_SCALE, FloatLayer, forward, quantize, random_network,
 from onnx import helper, numpy_helper
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
-from qcs_embed import native
-from qcs_embed.arithmetic import Layer
+from qcs_embed.codec.arithmetic import Layer
+from qcs_embed.host import native
 from qcs_embed.model import Channel, Codec, Guard, Model, Network, Signal, TableQuantizer
 from qcs_embed.modelfile import new_model
 

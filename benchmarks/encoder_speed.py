@@ -22,10 +22,10 @@ import jinja2
 import numpy as np
 from networks import INPUT_SCALE, FloatLayer, cells, forward, places, quantize, random_network, snr_db, tanh_table
 
-from qcs_embed import layout
-from qcs_embed.arithmetic import Layer, saturate
-from qcs_embed.emulator import Machine
-from qcs_embed.toolchain import SHARED_SUFFIX, TARGETS, build_image, build_shared
+from qcs_embed.codec.arithmetic import Layer, saturate
+from qcs_embed.codegen import weight_layout
+from qcs_embed.codegen.toolchain import SHARED_SUFFIX, TARGETS, build_image, build_shared
+from qcs_embed.verification.emulator.machine import Machine
 
 HERE = Path(__file__).parent
 PACKAGE = Path(str(resources.files("qcs_embed")))
@@ -64,7 +64,7 @@ void repeat(int16_t *memory, int times) { while (times--) infer(memory); }
 """
 
 TEMPLATES = jinja2.Environment(loader=jinja2.FileSystemLoader([PACKAGE / "templates", HERE / "peers"]))
-TEMPLATES.filters.update(layout.HELPERS)
+TEMPLATES.filters.update(weight_layout.HELPERS)
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,10 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import models
 from listeners import Listener, Mosquitto, things_uplink
 
-from qcs_embed import modelfile, native, stimuli
+from qcs_embed import modelfile
+from qcs_embed.host import native
 from qcs_embed.model import Model
+from qcs_embed.verification import stimuli
 
 DEVICES, PACKET_BYTES, STEPS = 1000, 51, 20  # STEPS bursts a second
 

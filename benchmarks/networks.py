@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qcs_embed.arithmetic import TABLE_SIZE, Layer, saturate
+from qcs_embed.codec.arithmetic import TABLE_SIZE, Layer, saturate
 
 INPUT_SCALE = 4096  # inputs are N(0, 1), so this leaves room for eight deviations
 ACTIVATIONS = {"identity": lambda u: u, "relu": lambda u: np.maximum(u, 0), "tanh": np.tanh}

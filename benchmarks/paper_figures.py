@@ -19,10 +19,10 @@ from matplotlib.figure import Figure
 from running import DOCS, RESULTS, header, row
 
 import qcs_embed as qcs
-from qcs_embed import measure, sparse
-from qcs_embed.baselines.compressive import qcs_ce_nmse
-from qcs_embed.files import replacing
-from qcs_embed.model import FrontEnd
+from qcs_embed.evaluation.baselines.compressive import qcs_ce_nmse
+from qcs_embed.host import measure
+from qcs_embed.model import FrontEnd, sparse
+from qcs_embed.support.files import replacing
 
 DRAWS = 20000
 

@@ -8,15 +8,15 @@ from qcs_embed.options import Budget, TrainOptions
 from qcs_embed.version import __version__
 
 if TYPE_CHECKING:
-    from qcs_embed.evaluation import evaluate
-    from qcs_embed.exporter import ExportOptions, export
+    from qcs_embed.evaluation.scoring import evaluate
+    from qcs_embed.exporting.exporter import ExportOptions, export
+    from qcs_embed.host.native import Decoder, Encoder
+    from qcs_embed.host.streams import decode, encode
     from qcs_embed.model import Model
+    from qcs_embed.model.packet import Event, Mark, Status
     from qcs_embed.modelfile import load, save
-    from qcs_embed.native import Decoder, Encoder
-    from qcs_embed.packet import Event, Mark, Status
     from qcs_embed.recording import ReadOptions, Recording, read
-    from qcs_embed.streams import decode, encode
-    from qcs_embed.trainer import train
+    from qcs_embed.training.trainer import train
 
 __all__ = [
     "Budget", "CheckError", "Decoder", "Encoder", "Event", "ExportOptions", "InputError", "Mark", "Model",
@@ -26,14 +26,14 @@ __all__ = [
 
 _HOMES = {
     "evaluation": ("evaluate",),
-    "exporter": ("ExportOptions", "export"),
+    "exporting.exporter": ("ExportOptions", "export"),
     "model": ("Model",),
     "modelfile": ("load", "save"),
-    "native": ("Decoder", "Encoder"),
-    "packet": ("Event", "Mark", "Status"),
+    "host.native": ("Decoder", "Encoder"),
+    "model.packet": ("Event", "Mark", "Status"),
     "recording": ("ReadOptions", "Recording", "read"),
-    "streams": ("decode", "encode"),
-    "trainer": ("train",),
+    "host.streams": ("decode", "encode"),
+    "training.trainer": ("train",),
 }
 
 

@@ -8,12 +8,11 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 
-from qcs_embed import soundness
 from qcs_embed.errors import InputError
-from qcs_embed.files import replacing
 from qcs_embed.limits import DEFAULT_PACKET, MAX_MODEL_BYTES
-from qcs_embed.model import Codec, Model, Signal
-from qcs_embed.packet import TAG_BITS
+from qcs_embed.model import Codec, Model, Signal, validate
+from qcs_embed.model.packet import TAG_BITS
+from qcs_embed.support.files import replacing
 
 MAGIC, FORMAT_VERSION = b"\x89QCS", 1
 _PREFIX = MAGIC + bytes([FORMAT_VERSION])
@@ -40,7 +39,7 @@ def new_model(codec: Codec, signal: Signal, packet: int = DEFAULT_PACKET) -> Mod
     """A checked model, with a tag drawn from the format version and all that gives its packets their meaning."""
     digest = hashlib.sha256(_PREFIX + msgspec.json.encode((codec, signal), enc_hook=_pack)).digest()
     model = Model(codec, signal, int.from_bytes(digest[:2]) >> (16 - TAG_BITS), packet)
-    soundness.check(model)
+    validate.check(model)
     return loads(dumps(model))  # a rate of 360 comes back as 360.0, which would change the id later
 
 
@@ -67,7 +66,7 @@ def loads(data: bytes, name: object = "The data") -> Model:
         model = msgspec.json.decode(data[_BODY:], type=Model, dec_hook=_unpack)
     except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{name} is not a valid model: {error!s:.200}. Restore it from a copy.") from error
-    soundness.check(model)
+    validate.check(model)
     return model
 
 

@@ -1,11 +1,12 @@
 """Seeded random integer models, which need no training."""
 
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from qcs_embed import tables
-from qcs_embed.arithmetic import Layer
+from qcs_embed.codec import entropy_tables
+from qcs_embed.codec.arithmetic import Layer
 from qcs_embed.model import Channel, Codec, Entropy, Guard, Network, Pursuit, Signal, TableQuantizer
 from qcs_embed.modelfile import new_model
 
@@ -67,7 +68,7 @@ def variable(seed=0, hop=8, channels=1, span=3, latents=3, shift=6, past=2, boun
         for made in layer(rng, 0, group, group, 2, "relu"), layer(rng, 0, group + 2, end, 5, gain=0.03):
             made.weights[:, known + n : trunk] = 0  # latents that are not known yet
             layers.append(made)
-    entropy = Entropy(shift, past, 1, tuple(layers), tables.sigmoid(), tables.sharpness())
+    entropy = Entropy(shift, past, 1, tuple(layers), entropy_tables.sigmoid(), entropy_tables.sharpness())
     encoder, decoder = network(rng, [span * frame, latents]), network(rng, [span * latents, 7, frame])
     return finish(Codec(hop, span, channels, channels, encoder, decoder, guard(channels, bound, step), entropy=entropy))
 
@@ -94,3 +95,10 @@ def signal(model, rows, seed=0):
     for start in rng.integers(0, rows, rows // 200):
         values[start : start + 12] = rng.choice([-32768, 32767], values[start : start + 12].shape)
     return values.astype(np.int16)
+
+
+FROZEN_RECIPES = {
+    "fixed": partial(fixed, 1, hop=5, channels=2, groups=((5, 13), (4, 300)), activation="table"),
+    "pursuit": partial(sparse, 2),
+    "variable": partial(variable, 3, hop=4, channels=2),
+}

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from qcs_embed import generator, reference, toolchain
+from qcs_embed import reference
+from qcs_embed.codegen import generator, toolchain
 
 TESTS = Path(__file__).parent
 FROZEN = TESTS / "frozen"

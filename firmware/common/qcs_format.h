@@ -1,4 +1,4 @@
-/* What both ends agree on about packets. Twin of qcs_embed/packet.py. */
+/* What both ends agree on about packets. Twin of qcs_embed/model/packet.py. */
 #ifndef QCS_FORMAT_H
 #define QCS_FORMAT_H
 

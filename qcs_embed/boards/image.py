@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from elftools.elf.elffile import ELFFile
 
-from qcs_embed import generator, reference, stimuli, toolchain
+from qcs_embed import reference
 from qcs_embed.boards.catalog import BOARDS, STACK, Board
 from qcs_embed.boards.link import replay_rows
 from qcs_embed.boards.sampling import plan_sampling
+from qcs_embed.codegen import generator, toolchain
 from qcs_embed.errors import InputError
 from qcs_embed.model import Model
+from qcs_embed.verification import stimuli
 
 GOLDEN_SAMPLES = 2048
 FORMATS = {".hex": "hex", ".bin": "binary"}

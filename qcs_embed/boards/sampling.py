@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from qcs_embed import generator, units
+from qcs_embed import units
 from qcs_embed.boards.catalog import Adc, Board
+from qcs_embed.codegen import generator
 from qcs_embed.model import Channel, Model
 
 COUNT_UNITS = {"", "adc", "adu", "count", "counts", "lsb", "raw"}

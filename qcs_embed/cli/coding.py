@@ -12,7 +12,7 @@ from qcs_embed.cli.shared import (
     say,
 )
 from qcs_embed.errors import CheckError
-from qcs_embed.wording import counted
+from qcs_embed.support.wording import counted
 
 
 def add_parsers(commands: Commands) -> None:
@@ -34,7 +34,8 @@ def add_parsers(commands: Commands) -> None:
 
 
 def _encode(arguments: argparse.Namespace) -> None:
-    from qcs_embed import modelfile, packetfile, streams
+    from qcs_embed import modelfile
+    from qcs_embed.host import packetfile, streams
 
     check_not_an_input(arguments.out, [arguments.model, *arguments.recordings])
     model = modelfile.load(arguments.model)
@@ -48,7 +49,8 @@ def _encode(arguments: argparse.Namespace) -> None:
 
 
 def _decode(arguments: argparse.Namespace) -> None:
-    from qcs_embed import modelfile, packetfile, rowfile, streams
+    from qcs_embed import modelfile
+    from qcs_embed.host import packetfile, rowfile, streams
 
     check_not_an_input(arguments.out, [arguments.model, arguments.packets])
     model, losses = modelfile.load(arguments.model), streams.Losses()

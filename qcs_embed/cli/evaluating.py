@@ -13,7 +13,7 @@ from qcs_embed.cli.shared import (
     say,
 )
 from qcs_embed.errors import CheckError, InputError
-from qcs_embed.files import check_writable, replacing
+from qcs_embed.support.files import check_writable, replacing
 
 
 def add_parsers(commands: Commands) -> None:
@@ -35,7 +35,8 @@ def _evaluate(arguments: argparse.Namespace) -> None:
         check_writable(arguments.html)
         check_not_an_input(arguments.html, [arguments.model, *arguments.recordings])
 
-    from qcs_embed import evaluation, modelfile
+    from qcs_embed import modelfile
+    from qcs_embed.evaluation import scoring
     from qcs_embed.report import data, page
     from qcs_embed.report.facts import Facts
     from qcs_embed.report.text import text
@@ -44,10 +45,10 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     recording = read_recording(arguments.recordings, arguments) if arguments.recordings else None
     if radio and not (radio.sample_rate or model.signal.sample_rate or (recording and recording.sample_rate)):
         raise InputError("The radio budget needs to know how fast samples come. Give --sample-rate.")
-    result = evaluation.evaluate(model, recording, radio.packet if radio else arguments.packet, arguments.max_delay)
+    result = scoring.evaluate(model, recording, radio.packet if radio else arguments.packet, arguments.max_delay)
     targets = {}
     if radio or arguments.html:
-        from qcs_embed.budgeting import BUDGET_CORE, cost_on_m4
+        from qcs_embed.verification.budgeting import BUDGET_CORE, cost_on_m4
 
         targets[BUDGET_CORE] = cost_on_m4(model, result.first_inputs())
     facts = Facts(model, targets, evaluation=result, link=radio)

@@ -13,8 +13,8 @@ from qcs_embed.cli import shared
 from qcs_embed.cli.link import add_link_options, link
 from qcs_embed.cli.shared import Commands, say
 from qcs_embed.errors import InputError
-from qcs_embed.files import check_writable
 from qcs_embed.options import Budget
+from qcs_embed.support.files import check_writable
 
 if TYPE_CHECKING:
     from qcs_embed.model import Model
@@ -95,9 +95,10 @@ def _train(arguments: argparse.Namespace) -> None:
     if any(map(shared.is_model, arguments.sources)):
         raise InputError("train takes recordings, not a model. To get C from a model, use export.")
     problem = _pose(arguments, link(arguments), shared.budget(arguments))
-    from qcs_embed import modelfile, trainer
+    from qcs_embed import modelfile
     from qcs_embed.report.facts import Facts
     from qcs_embed.report.text import text
+    from qcs_embed.training import trainer
 
     with _keeping(arguments.out) as keep:
         model = trainer.solve(problem, keep)
@@ -120,8 +121,10 @@ def _load(arguments: argparse.Namespace, radio: "Link | None") -> "Model":
 
 
 def _export(arguments: argparse.Namespace) -> None:
-    from qcs_embed import evaluation, folder, trainer
-    from qcs_embed.exporter import ExportOptions, export
+    from qcs_embed.evaluation import scoring
+    from qcs_embed.exporting import destination
+    from qcs_embed.exporting.exporter import ExportOptions, export
+    from qcs_embed.training import trainer
 
     radio, given = link(arguments), {"name": arguments.name, "targets": arguments.target and tuple(arguments.target)}
     given = {key: value for key, value in given.items() if value is not None}
@@ -130,10 +133,10 @@ def _export(arguments: argparse.Namespace) -> None:
     if any(map(shared.is_model, arguments.sources)):
         exported = export(_load(arguments, radio), arguments.out, options, test)
     else:
-        folder.check_destination(arguments.out)
+        destination.check_destination(arguments.out)
         problem = _pose(arguments, radio, options.training_budget)
         if test:
-            evaluation.fitted(test, problem.signal)
+            scoring.fitted(test, problem.signal)
         with _keeping(arguments.out) as keep:
             model = trainer.solve(problem, keep)  # which has checked the budget
             exported = export(

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 from qcs_embed.cli.shared import Commands, add_reading_options, read_recording, say
 from qcs_embed.errors import CheckError, InputError
-from qcs_embed.wording import counted
+from qcs_embed.support.wording import counted
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from qcs_embed.flashing import Emulation, Firmware
+    from qcs_embed.boards.flashing import Emulation, Firmware
     from qcs_embed.model import Model
 
 
@@ -49,7 +49,8 @@ def _streams(model: "Model", arguments: argparse.Namespace) -> list["np.ndarray"
     """Encoder input, one array for each segment of the recording."""
     import numpy as np
 
-    from qcs_embed import measure, stimuli
+    from qcs_embed.host import measure
+    from qcs_embed.verification import stimuli
 
     if arguments.replay is None:
         return []
@@ -66,7 +67,7 @@ def _streams(model: "Model", arguments: argparse.Namespace) -> list["np.ndarray"
 def _check(model: "Model", url: str, streams: list["np.ndarray"], pass_on: Callable[[bytes], object]) -> None:
     from tqdm import tqdm
 
-    from qcs_embed import flashing
+    from qcs_embed.boards import flashing
     from qcs_embed.boards.link import connect
     from qcs_embed.framing import Kind, Source, frame
 
@@ -102,7 +103,8 @@ def _serve(firmware: "Firmware", emulation: "Emulation", folder: Path) -> None:
 
 def _run(arguments: argparse.Namespace) -> None:
     _check_options(arguments)
-    from qcs_embed import boards, flashing
+    from qcs_embed import boards
+    from qcs_embed.boards import flashing
 
     firmware = flashing.find_firmware(arguments.folder)
     streams = _streams(firmware.model, arguments)  # first, so that a bad recording leaves the board alone

@@ -39,16 +39,17 @@ def _sweep(arguments: argparse.Namespace) -> None:
     fixed = base.sparse or base.matrix or base.recipe != "default"
     option, values = swept.popitem() if swept else ("rate", DEFAULT_RATES) if fixed else ("nmse", DEFAULT_NMSES)
 
-    from qcs_embed import sweep, sweep_report
+    from qcs_embed import sweep
+    from qcs_embed.sweep import summary
 
     logging.getLogger("distributed.client").disabled = True  # It logs a traceback for what we say in one line.
     points = sweep.grid(base, option, values, arguments.max_cycles or [])
     recording = shared.read_recording(arguments.sources, arguments) if arguments.sources else None
     result = sweep.sweep(recording, points, arguments.out, arguments.jobs, arguments.cluster, shared.say)
     if result.points:
-        sweep_report.write(result, arguments.out)
-        print(sweep_report.table(result))
-        shared.say(f"The models, sweep.svg and sweep.json are in {arguments.out}. Give any model to export.")
+        summary.write(result, arguments.out)
+        print(summary.table(result))
+        shared.say(f"The models, points.svg and points.json are in {arguments.out}. Give any model to export.")
     _raise_any(result.failures, len(points))
 
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import msgspec
 
 from qcs_embed.errors import InputError
-from qcs_embed.files import check_writable
 from qcs_embed.gateway.receiver import Output, Record
-from qcs_embed.tabular import as_text
+from qcs_embed.support.files import check_writable
+from qcs_embed.support.tabular import as_text
 
 _CSV_FIELDS = ("time", "device", "model", "counter", "row", "events", "lost_rows", "detail", "marks")
 _Encode = Callable[[Sequence[Record]], bytes]

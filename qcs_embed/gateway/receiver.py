@@ -10,13 +10,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from qcs_embed import modelfile, native, units
+from qcs_embed import modelfile, units
 from qcs_embed.errors import InputError
 from qcs_embed.framing import Report
 from qcs_embed.gateway.messages import BoardReport, Message, Unreadable, Uplink
+from qcs_embed.host import native
 from qcs_embed.model import Channel, Model
-from qcs_embed.packet import Decoded, Event, Mark, Status, tag_of
-from qcs_embed.wording import plain
+from qcs_embed.model.packet import Decoded, Event, Mark, Status, tag_of
+from qcs_embed.support.wording import plain
 
 _log = logging.getLogger(__name__)
 DEFAULT_DEVICES = 20_000

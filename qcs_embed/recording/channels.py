@@ -13,7 +13,7 @@ from qcs_embed.recording.matching import same_rate
 from qcs_embed.recording.options import ReadOptions
 from qcs_embed.recording.samples import Recording, default_names
 from qcs_embed.recording.table import Column, Kind, Table
-from qcs_embed.wording import counted, listed
+from qcs_embed.support.wording import counted, listed
 
 
 def to_recording(table: Table, options: ReadOptions) -> Recording:

@@ -18,7 +18,7 @@ from qcs_embed.recording.channels import find_columns
 from qcs_embed.recording.options import MAX_COLUMNS, MAX_LINE_BYTES, ReadOptions, check_width
 from qcs_embed.recording.samples import as_matrix
 from qcs_embed.recording.table import Table, name_columns
-from qcs_embed.wording import listed, printable
+from qcs_embed.support.wording import listed, printable
 
 SMALL_FILE_BYTES = 1 << 16  # loaded outright: each map holds a file open, and a folder may have thousands
 RATE_VARIABLE = re.compile(r"(.*\.)?(fs|sr|sfreq|s?rate|(sampl(e|ing)|samp)_?(rate|freq(uency)?))(_?hz)?", re.I)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from qcs_embed.errors import InputError
 from qcs_embed.recording.blocks import pick
 from qcs_embed.recording.samples import Recording
-from qcs_embed.wording import counted, listed
+from qcs_embed.support.wording import counted, listed
 
 CLOCK_TOLERANCE = 0.02  # wide enough for a sensor's oscillator, narrow enough to tell 250 Hz from 256 Hz
 

@@ -13,7 +13,7 @@ from qcs_embed.recording.matching import match
 from qcs_embed.recording.options import ReadOptions
 from qcs_embed.recording.samples import Recording
 from qcs_embed.recording.table import Table
-from qcs_embed.wording import counted, listed
+from qcs_embed.support.wording import counted, listed
 
 READERS: dict[str, Callable[[Path, ReadOptions], Table]] = {
     ".npy": formats.read_npy,

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from qcs_embed.errors import InputError
 from qcs_embed.recording.blocks import blocks, finite_runs
 from qcs_embed.recording.options import ReadOptions, check_width
-from qcs_embed.wording import counted, listed
+from qcs_embed.support.wording import counted, listed
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from qcs_embed.wording import printable
+from qcs_embed.support.wording import printable
 
 NAME_AND_UNIT = re.compile(r"(.+?) ?[(\[]([^()\[\]]*)[)\]]")
 

@@ -23,7 +23,7 @@ from qcs_embed.recording.layout import (
 from qcs_embed.recording.options import ReadOptions, check_width
 from qcs_embed.recording.printouts import to_plain_rows
 from qcs_embed.recording.table import Column, Kind, Table
-from qcs_embed.wording import counted
+from qcs_embed.support.wording import counted
 
 HEAD_LINES = 1000
 SAMPLE_ROWS = 100

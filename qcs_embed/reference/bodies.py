@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qcs_embed.model import Codec
-from qcs_embed.packet import max_frames
+from qcs_embed.model.packet import max_frames
 from qcs_embed.reference.prior import Mixture, Prior
 from qcs_embed.reference.rangecoder import Malformed, RangeReader, RangeWriter
 

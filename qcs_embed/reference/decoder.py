@@ -4,11 +4,11 @@ from collections import deque
 
 import numpy as np
 
-from qcs_embed import packet as wire
-from qcs_embed.arithmetic import saturate
+from qcs_embed.codec.arithmetic import saturate
 from qcs_embed.limits import MAX_PACKET
 from qcs_embed.model import Model
-from qcs_embed.packet import Decoded, Event, Mark, Status
+from qcs_embed.model import packet as wire
+from qcs_embed.model.packet import Decoded, Event, Mark, Status
 from qcs_embed.reference.bodies import Frame, read_fixed, read_variable
 from qcs_embed.reference.frames import apply, code_words, overlapping, with_history
 from qcs_embed.reference.rangecoder import Malformed

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from qcs_embed import packet as wire
 from qcs_embed.model import Codec, Model
+from qcs_embed.model import packet as wire
 from qcs_embed.reference.bodies import FixedBody, Frame, VariableBody
 from qcs_embed.reference.frames import apply, code_words, indices_of, overlapping, with_history
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from qcs_embed.arithmetic import run
+from qcs_embed.codec.arithmetic import run
 from qcs_embed.model import Codec, Network
 from qcs_embed.reference.pursuit import pursue, scatter
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from qcs_embed.arithmetic import run
+from qcs_embed.codec.arithmetic import run
 from qcs_embed.model import Codec, Entropy
 from qcs_embed.reference.rangecoder import TOTAL, Malformed, RangeReader, RangeWriter
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from qcs_embed.evaluation import Evaluation
+from qcs_embed.evaluation.scoring import Evaluation
 from qcs_embed.model import Model
 from qcs_embed.radio import Link
 from qcs_embed.report import data, page
@@ -10,7 +10,7 @@ from qcs_embed.report.facts import Facts
 from qcs_embed.report.text import text
 
 if TYPE_CHECKING:
-    from qcs_embed.verification import Verified
+    from qcs_embed.verification.compare import Verified
 
 
 def files(

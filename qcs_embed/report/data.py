@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from qcs_embed import modelfile
-from qcs_embed.evaluation import Comparison, Evaluation, prdn, window_rows
+from qcs_embed.evaluation.scoring import Comparison, Evaluation, prdn, window_rows
 from qcs_embed.report.facts import Facts
 from qcs_embed.version import __version__
 

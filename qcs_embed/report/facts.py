@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from qcs_embed import radio
-from qcs_embed.evaluation import Comparison, Evaluation, window_rows
+from qcs_embed.evaluation.scoring import Comparison, Evaluation, window_rows
 from qcs_embed.model import Figures, Model
-from qcs_embed.packet import HEADER_BYTES, max_frames
+from qcs_embed.model.packet import HEADER_BYTES, max_frames
 
 if TYPE_CHECKING:
-    from qcs_embed.emulated import Cost
-    from qcs_embed.verification import Verified
+    from qcs_embed.verification.compare import Verified
+    from qcs_embed.verification.emulator.encoder import Cost
 
 USUAL_CORE = "cortex-m4"
 

@@ -1,11 +1,12 @@
 """The facts as one self-contained HTML page."""
 
-from qcs_embed import generator, modelfile
-from qcs_embed.evaluation import prdn
+from qcs_embed import modelfile
+from qcs_embed.codegen import generator
+from qcs_embed.evaluation.scoring import prdn
 from qcs_embed.report import sentences, tables
 from qcs_embed.report.facts import Facts
+from qcs_embed.support.wording import plain
 from qcs_embed.version import __version__
-from qcs_embed.wording import plain
 
 
 def render(facts: Facts, name: str) -> str:

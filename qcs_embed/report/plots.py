@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from qcs_embed.evaluation import Comparison, Evaluation, Place
+from qcs_embed.evaluation.scoring import Comparison, Evaluation, Place
 from qcs_embed.model import Codec
 from qcs_embed.report.drawing import BLUE, GREY, INK, OTHERS, RED, as_svg, panels, rate_axis
-from qcs_embed.wording import plain
+from qcs_embed.support.wording import plain
 
 STRETCH_ROWS, MOST_CHANNELS, LONGEST_NAME = 512, 6, 48
 SPECTRUM_ROWS, SPECTRUM_WINDOWS = 256, 256

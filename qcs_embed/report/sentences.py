@@ -3,9 +3,9 @@
 from dataclasses import asdict
 
 from qcs_embed import radio
-from qcs_embed.evaluation import Place, prdn, window_rows
+from qcs_embed.evaluation.scoring import Place, prdn, window_rows
 from qcs_embed.report.facts import Facts
-from qcs_embed.wording import plain
+from qcs_embed.support.wording import plain
 
 CHANNELS_NAMED = 8
 

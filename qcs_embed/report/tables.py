@@ -2,7 +2,7 @@
 
 from qcs_embed.report.facts import Facts
 from qcs_embed.report.sentences import decibels, duration, number
-from qcs_embed.wording import plain
+from qcs_embed.support.wording import plain
 
 Table = list[list[str]]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qcs_embed.arithmetic import Layer
+from qcs_embed.codec.arithmetic import Layer
 from qcs_embed.model import Codec, Guard, Network
 from qcs_embed.reference.frames import apply, code_words, indices_of, overlapping, with_history
 from qcs_embed.training.lowering import Dense, Scaling, lower

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qcs_embed.arithmetic import TABLE_SIZE, Layer, saturate, worst_accumulator
+from qcs_embed.codec.arithmetic import TABLE_SIZE, Layer, saturate, worst_accumulator
 
 HIDDEN_PEAK = 4096  # so a hidden unit has eight times its training peak before it saturates
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from qcs_embed.arithmetic import saturate
+from qcs_embed.codec.arithmetic import saturate
 from qcs_embed.errors import InputError
 from qcs_embed.limits import MAX_LATENTS
 from qcs_embed.model import Codec, Network, TableQuantizer

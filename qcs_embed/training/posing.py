@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from qcs_embed import limits, measure, sparse
+from qcs_embed import limits
 from qcs_embed.errors import InputError
-from qcs_embed.model import Channel, FrontEnd, Signal
+from qcs_embed.host import measure
+from qcs_embed.model import Channel, FrontEnd, Signal, sparse
 from qcs_embed.options import DEFAULT_NMSE, TrainOptions
 from qcs_embed.recording import ReadOptions, Recording, read
 from qcs_embed.training.channels import choose_channels

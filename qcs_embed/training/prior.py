@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from qcs_embed import tables
+from qcs_embed.codec import entropy_tables
 from qcs_embed.model import MIXTURE_PARAMETERS, Entropy
 from qcs_embed.reference.prior import COLD_MARK
 from qcs_embed.training.loop import array
@@ -128,16 +128,18 @@ class Prior(nn.Module):
             np.pad(array(self.groups * self.groups_mask), [(0, 0), (wiring.known, 0)]),
             array(self.head * self.head_mask),
         )
-        per_nat = tables.PLACES_PER_OCTAVE / math.log(2)
+        per_nat = entropy_tables.PLACES_PER_OCTAVE / math.log(2)
         for n in range(latents):
             if group:
                 rows, reads = slice(group * n, group * (n + 1)), wiring.group_reads(n)
                 layers.append(
                     Dense(groups[rows, reads], array(self.groups_bias[rows]), reads.start, wiring.group_start(n))
                 )
-            middle = -tables.PLACES_PER_OCTAVE * tables.MIDDLE_SCALE_LOG2 - per_nat * math.log(step[n].item())
+            middle = -entropy_tables.PLACES_PER_OCTAVE * entropy_tables.MIDDLE_SCALE_LOG2 - per_nat * math.log(
+                step[n].item()
+            )
             places = Scaling(
-                np.array([per_value[n]] * 2 + [per_nat] * 2 + [tables.PLACES_PER_LOGIT]),
+                np.array([per_value[n]] * 2 + [per_nat] * 2 + [entropy_tables.PLACES_PER_LOGIT]),
                 np.array([0, 0, middle, middle, 0]),
             )
             reads = wiring.head_reads(n)
@@ -146,7 +148,7 @@ class Prior(nn.Module):
             [np.full(latents, 256 / ACTIVITY_GAIN), np.tile(per_value, wiring.past), [COLD_MARK] * 2, per_value]
         )
         lowered = lower(layers, array(self.inputs(indices, step)), Scaling(scale, np.zeros(len(scale))))
-        return Entropy(shift, wiring.past, 1, lowered, tables.sigmoid(), tables.sharpness())
+        return Entropy(shift, wiring.past, 1, lowered, entropy_tables.sigmoid(), entropy_tables.sharpness())
 
 
 def _parameters(outputs: int, inputs: int, size: float) -> tuple[nn.Parameter, nn.Parameter]:

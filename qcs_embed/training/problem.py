@@ -8,8 +8,9 @@ from statistics import fmean
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from qcs_embed import measure, sparse, units
-from qcs_embed.model import Channel, Signal
+from qcs_embed import units
+from qcs_embed.host import measure
+from qcs_embed.model import Channel, Signal, sparse
 from qcs_embed.options import TrainOptions
 from qcs_embed.training.lowering import Scaling
 

@@ -10,7 +10,7 @@ from itertools import combinations, islice
 import numpy as np
 
 from qcs_embed import limits
-from qcs_embed.arithmetic import saturate
+from qcs_embed.codec.arithmetic import saturate
 from qcs_embed.model import Codec, Network, Pursuit, TableQuantizer
 from qcs_embed.reference.frames import latents_of
 from qcs_embed.reference.pursuit import scatter

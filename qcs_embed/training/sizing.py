@@ -6,12 +6,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from qcs_embed.budgeting import cost_on_m4, overruns
 from qcs_embed.errors import InputError
 from qcs_embed.model import Codec
 from qcs_embed.modelfile import new_model
 from qcs_embed.options import DEFAULT_BUDGET
 from qcs_embed.training.problem import Problem
+from qcs_embed.verification.budgeting import cost_on_m4, overruns
 
 MARGIN = 0.98  # trained weights take other branches than untrained ones
 RESIDUAL_MARGIN = 0.95  # of the cycles that may go to saving flash, since residuals need some too

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from qcs_embed import measure
+from qcs_embed.host import measure
 from qcs_embed.model import Codec, Network
+from qcs_embed.model.packet import HEADER_BYTES
 from qcs_embed.modelfile import new_model
 from qcs_embed.options import DEFAULT_NMSE
-from qcs_embed.packet import HEADER_BYTES
 from qcs_embed.training import finishing, sizing, strangers, stream_shapes
 from qcs_embed.training.loop import array, descend, tensor
 from qcs_embed.training.lowering import Scaling, lower

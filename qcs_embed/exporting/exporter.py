@@ -1,0 +1,104 @@
+"""From a model to a folder of C that has been built and verified."""
+
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from qcs_embed import boards, modelfile, report
+from qcs_embed.codegen import generator, toolchain
+from qcs_embed.errors import InputError
+from qcs_embed.evaluation.scoring import Evaluation, evaluate
+from qcs_embed.exporting import destination
+from qcs_embed.model import Model
+from qcs_embed.options import DEFAULT_BUDGET, Budget
+from qcs_embed.radio import Link
+from qcs_embed.recording import Recording
+from qcs_embed.verification import budgeting
+from qcs_embed.verification.compare import Verified, verify
+
+DEFAULT_TARGETS = ("cortex-m0plus", "cortex-m4")
+
+
+@dataclass(frozen=True)
+class ExportOptions:
+    name: str = generator.DEFAULT_NAME
+    targets: tuple[str, ...] = DEFAULT_TARGETS
+    board: str | None = None
+    budget: Budget = Budget()
+    link: Link | None = None
+
+    def __post_init__(self) -> None:
+        generator.check_name(self.name)
+        for target in self.targets:
+            if target not in toolchain.TARGETS:
+                raise InputError(f"--target {target!r} is unknown. Give one of {', '.join(toolchain.TARGETS)}.")
+        if self.board is not None and self.board not in boards.BOARDS:
+            raise InputError(f"--board {self.board!r} is unknown. Give one of {', '.join(boards.BOARDS)}.")
+
+    @property
+    def cores(self) -> list[str]:
+        return list(dict.fromkeys([*self.targets, *([boards.BOARDS[self.board].core] if self.board else [])]))
+
+    @property
+    def training_budget(self) -> Budget:
+        """The user's budget, tightened to the board, so that a model too big for it is never trained."""
+        if not self.board:
+            return self.budget
+        board = boards.BOARDS[self.board]
+
+        def tightest(given: int | None, usual: int | None, available: int) -> int | None:
+            return available if available < (given or usual or 0) else given
+
+        flash = tightest(self.budget.flash, DEFAULT_BUDGET.flash, board.flash_for_encoder)
+        return replace(
+            self.budget, flash=flash, ram=tightest(self.budget.ram, DEFAULT_BUDGET.ram, board.ram_for_encoder)
+        )
+
+
+@dataclass(frozen=True)
+class Exported:
+    verified: Verified
+    evaluation: Evaluation | None
+    summary: str
+
+
+def export(
+    model: Model,
+    out: Path | str,
+    options: ExportOptions | None = None,
+    test: Recording | None = None,
+    held_out: np.ndarray | None = None,
+) -> Exported:
+    """`out` changes only if all goes well. The report plots `test`; `held_out` int16 rows serve verification alone."""
+    options, out, model_file = options or ExportOptions(), Path(out), modelfile.dumps(model)
+    name = options.name
+    destination.check_destination(out, model_file)
+    evaluation = evaluate(model, test) if test or model.signal.sparsity else None
+    held_out = evaluation.first_inputs() if evaluation else held_out
+    budgeting.check(model, options.budget, held_out)
+    with tempfile.TemporaryDirectory() as work, ThreadPoolExecutor(1) as pool:
+        draft = Path(work)
+        generator.write(generator.sources(model, name), draft)
+        libraries = pool.submit(_build_libraries, draft / "decoder", name)
+        verified = verify(model, draft, name, options.cores, held_out)
+        lines = [report.summary(model, verified, evaluation, options.link)]
+        if options.board:
+            sizes = boards.build(model, name, options.board, draft)
+            lines.append(f"firmware/{options.board}.hex takes {sizes.flash:,} bytes of flash and {sizes.ram:,} of RAM.")
+            lines.append(boards.plan_sampling(model, boards.BOARDS[options.board]).words)
+        values = generator.context(model, name) | {"verified": verified, "board": options.board}
+        readme = generator.environment().get_template("README.md.j2").render(values)
+        generator.write({"README.md": readme, **report.files(model, name, verified, evaluation, options.link)}, draft)
+        (draft / "model.qcs").write_bytes(model_file)
+        libraries.result()
+        lines += [f"A file had been changed, so it is kept as {path}." for path in destination.publish(draft, out)]
+    return Exported(verified, evaluation, "\n".join(lines))
+
+
+def _build_libraries(decoder: Path, name: str) -> None:
+    source = [decoder / f"{name}_decoder.c"]
+    toolchain.build_shared(source, decoder / f"lib{name}_decoder{toolchain.SHARED_SUFFIX}", toolchain.STRICT)
+    toolchain.build_static(source, decoder / f"lib{name}_decoder.a", toolchain.STRICT)

@@ -1,0 +1,71 @@
+"""Builds generated C together with firmware/harness/, through which Python and the emulator call it."""
+
+import hashlib
+import os
+import platform
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+from qcs_embed.codegen import generator, toolchain
+from qcs_embed.limits import MAX_PACKET
+from qcs_embed.model import Model
+from qcs_embed.model.packet import max_frame_bytes
+
+ENCODER_CALLS = tuple(
+    f"qcs_harness_{call}" for call in ("init", "size", "ram", "limit", "push", "close", "flush", "indices")
+)
+
+
+def _sources(folder: Path, name: str, side: str) -> list[Path]:
+    return [folder / side / f"{name}_{side}.c", generator.FIRMWARE / "harness" / f"qcs_harness_{side}.c"]
+
+
+def _flags(folder: Path, name: str, side: str) -> list[str]:
+    return [*toolchain.STRICT, f"-DQCS_NAME={name}", f"-DQCS_UPPER={name.upper()}", f"-I{folder / side}"]
+
+
+def build_library(folder: Path, name: str, side: str, output: Path, flags: Sequence[str] = ()) -> Path:
+    """One side of the sources in `folder`, for this machine. The decoder picks its own kernel as it runs."""
+    flags = [*_flags(folder, name, side), *flags]
+    return toolchain.build_shared(_sources(folder, name, side), output, flags, native=side == "encoder")
+
+
+def build_image(folder: Path, name: str, target: toolchain.Target, output: Path) -> Path:
+    """The encoder in `folder`, for the emulator."""
+    sources, flags = _sources(folder, name, "encoder"), _flags(folder, name, "encoder")
+    return toolchain.build_image(sources, output, target, ENCODER_CALLS, flags)
+
+
+def cached_library(model: Model, side: str) -> Path:
+    """Compiles once for each model, release and kind of CPU."""
+    texts = generator.sources(model)
+    harness = [path.read_text("utf-8") for path in sorted(generator.FIRMWARE.glob("harness/*"))]
+    machine = platform.machine(), np.show_config("dicts").get("SIMD Extensions"), os.environ.get("QCS_CC")
+    key = hashlib.sha256(repr((texts, harness, machine)).encode()).hexdigest()[:32]
+    cache = Path(os.environ.get("QCS_CACHE") or platformdirs.user_cache_dir("qcs_embed"))
+    library = cache / f"{key}-{side}{toolchain.SHARED_SUFFIX}"
+    if not library.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache) as work:
+            generator.write(texts, Path(work))
+            build_library(Path(work), generator.DEFAULT_NAME, side, Path(work, library.name)).replace(library)
+    return library
+
+
+def log_size(model: Model, rows: int) -> int:
+    """Room for all packets that `rows` more rows and a flush can give, even in the smallest parts."""
+    frames = rows // model.codec.hop + model.codec.span + 1
+    return 2 * (frames * (max_frame_bytes(model.codec) + 8) + MAX_PACKET)
+
+
+def split_log(log: bytes) -> list[bytes]:
+    packets, start = [], 0
+    while start < len(log):
+        end = start + 2 + log[start] + 256 * log[start + 1]
+        packets.append(log[start + 2 : end])
+        start = end
+    return packets

@@ -1,0 +1,112 @@
+"""A recording through real packets and back, and how well that went."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from qcs_embed import units
+from qcs_embed.errors import InputError
+from qcs_embed.host import native
+from qcs_embed.model import Model, Signal, sparse
+from qcs_embed.recording import Recording, match
+from qcs_embed.recording.blocks import blocks
+
+
+def fitted(recording: Recording, signal: Signal) -> Recording:
+    """A recording of x, with its columns in the model's order."""
+    names = [channel.name for channel in signal.channels] if signal.named else None
+    recording = match(recording, names, len(signal.channels), signal.sample_rate)
+    for channel, unit in zip(signal.channels, recording.units, strict=True):
+        if unit and channel.unit and unit != channel.unit:
+            raise InputError(
+                f"{channel.name!r} is in {unit!r}, but the model takes {channel.unit!r}. Convert it first."
+            )
+    return recording
+
+
+def fitted_input(recording: Recording, signal: Signal) -> Recording:
+    """The same for what goes into the encoder, which behind a front end is rows of y."""
+    return match(recording, None, len(signal.inputs), None) if signal.front_end else fitted(recording, signal)
+
+
+def whole_outputs(signal: Signal, x: np.ndarray) -> np.ndarray:
+    """The rows of x that a front end can measure: all but a last partial window."""
+    return x[: len(x) // signal.rows_per_output * signal.rows_per_output]
+
+
+def encoder_input(signal: Signal, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """What the sensor sees of x, as int16 codes."""
+    if signal.front_end:
+        x = sparse.measure(rng, signal.front_end, whole_outputs(signal, x).reshape(-1, len(signal.outputs)))
+    if len(x) == 0:
+        return np.zeros((0, len(signal.inputs)), np.int16)
+    return np.concatenate([units.to_codes(signal.inputs, x[block], block.start) for block in blocks(x)])
+
+
+def power(signal: Signal, segments: Sequence[np.ndarray]) -> float:
+    """The denominator of NMSE, in training deviations.
+
+    Each segment is taken about its own mean, but the sparse source about zero, as its paper has it.
+    """
+    deviation, total = np.array([channel.deviation for channel in signal.channels]), 0.0
+    for x in segments:
+        mean = 0 if signal.sparsity else x.mean(0, dtype=float)
+        total += sum(np.square((x[block] - mean) / deviation).sum() for block in blocks(x))
+    return total
+
+
+def decibels(error: float, whole: float) -> float:
+    """Finite even for a perfect copy or a constant signal, so that it can go into JSON."""
+    return float(10 * np.log10(max(error, 1e-30) / max(whole, 1e-15)))
+
+
+@dataclass(frozen=True)
+class RoundTrip:
+    """Tuples have one entry a segment, and each segment was a stream of its own."""
+
+    model: Model
+    originals: tuple[np.ndarray, ...]  # (rows, channels) in the recording's units
+    codes: tuple[np.ndarray, ...]  # what the decoder gave, in the same shape
+    marks: tuple[np.ndarray, ...]  # (rows,)
+    packets: int
+    bytes: int
+
+    def decoded(self, segment: int, rows: slice = slice(None)) -> np.ndarray:
+        return units.from_codes(self.model.signal.channels, self.codes[segment][rows])
+
+    @property
+    def bits_per_sample(self) -> float:
+        return 8 * self.bytes / sum(x.size for x in self.originals)
+
+    @property
+    def power(self) -> float:
+        return power(self.model.signal, self.originals)
+
+    @property
+    def nmse_db(self) -> float:
+        deviation = np.array([channel.deviation for channel in self.model.signal.channels])
+        parts = (
+            (x[rows] - self.decoded(n, rows)) / deviation for n, x in enumerate(self.originals) for rows in blocks(x)
+        )
+        return decibels(sum(np.square(part).sum() for part in parts), self.power)
+
+
+def round_trip(
+    model: Model, segments: Sequence[np.ndarray], packet: int | None = None, max_delay: int | None = None
+) -> RoundTrip:
+    """Segments are (rows, channels) of x, in the model's order. Behind a front end, y is formed with seeded noise."""
+    signal, rng = model.signal, np.random.default_rng(0)
+    originals = tuple(whole_outputs(signal, x) for x in segments if len(x) >= signal.rows_per_output)
+    if not originals:
+        raise InputError(f"The recording is shorter than one window. Give at least {signal.rows_per_output} rows.")
+    encoder, decoder = native.Encoder(model), native.Decoder(model)
+    encoder.limit(model.packet if packet is None else packet, max_delay)
+    codes, marks, count, size = [], [], 0, 0
+    for x in originals:
+        packets = encoder.push(encoder_input(signal, x, rng)) + encoder.flush()
+        batches = list(decoder.decode_many(packets))
+        codes.append(np.concatenate([batch.samples for batch in batches]).reshape(x.shape))
+        marks.append(np.concatenate([batch.marks for batch in batches]).repeat(signal.rows_per_output))
+        count, size = count + len(packets), size + sum(map(len, packets))
+    return RoundTrip(model, originals, tuple(codes), tuple(marks), count, size)

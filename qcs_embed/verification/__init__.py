@@ -1,0 +1,1 @@
+"""Checks the C against the reference, and counts what it costs on a core."""

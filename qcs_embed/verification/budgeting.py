@@ -1,0 +1,45 @@
+"""What an encoder costs on a Cortex-M4, from its built code, against what the user allows."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from qcs_embed.codegen import generator
+from qcs_embed.codegen.toolchain import TARGETS
+from qcs_embed.errors import InputError
+from qcs_embed.host import harness
+from qcs_embed.model import Model
+from qcs_embed.options import Budget
+from qcs_embed.verification import stimuli
+from qcs_embed.verification.emulator.encoder import Cost, EmulatedEncoder
+
+BUDGET_CORE = "cortex-m4"
+
+
+def cost_on_m4(model: Model, rows: np.ndarray | None = None) -> Cost:
+    """`rows` are real encoder inputs, if there are any."""
+    with tempfile.TemporaryDirectory() as work:
+        folder = Path(work)
+        generator.write(generator.sources(model), folder)
+        image = harness.build_image(folder, generator.DEFAULT_NAME, TARGETS[BUDGET_CORE], folder / "encoder.elf")
+        encoder = EmulatedEncoder(model, image, BUDGET_CORE)
+    typical = stimuli.typical(model) if rows is None else stimuli.excerpt(model, rows)
+    return encoder.cost(typical, stimuli.hostile(model))
+
+
+def overruns(model: Model, cost: Cost, budget: Budget) -> list[str]:
+    """Each limit that is broken, in words."""
+    uses = (
+        (cost.cycles / model.codec.frame_out, budget.cycles, "cycles a sample", "--max-cycles"),
+        (cost.flash, budget.flash, "bytes of flash", "--max-flash"),
+        (cost.ram, budget.ram, "bytes of RAM", "--max-ram"),
+    )
+    return [
+        f"{used:,.0f} {what} ({option} {limit:,.10g})" for used, limit, what, option in uses if limit and used > limit
+    ]
+
+
+def check(model: Model, budget: Budget, rows: np.ndarray | None = None) -> None:
+    if budget != Budget() and (broken := overruns(model, cost_on_m4(model, rows), budget)):
+        raise InputError(f"The encoder needs {' and '.join(broken)}.\nRaise the limit, or train with a lower one.")

@@ -1,0 +1,101 @@
+"""Compares the generated C with the reference, on the host through cffi and as machine code in the emulator."""
+
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qcs_embed import reference
+from qcs_embed.codegen import toolchain
+from qcs_embed.errors import CheckError
+from qcs_embed.host import harness, native
+from qcs_embed.limits import MIN_PACKET
+from qcs_embed.model import Model
+from qcs_embed.model.packet import Decoded
+from qcs_embed.reference.frames import overlapping
+from qcs_embed.verification import stimuli
+from qcs_embed.verification.emulator.encoder import Cost, EmulatedEncoder
+
+
+@dataclass(frozen=True)
+class Verified:
+    windows: int  # each one compared on the host and on every target
+    mismatches: int
+    targets: dict[str, Cost]
+
+
+def play(encoder: Any, model: Model, rows: np.ndarray) -> list[bytes]:
+    """Takes any encoder through all of its calls: uneven pushes, a close, new limits and a partial last window."""
+    hop = model.codec.hop
+    first, second, third = np.split(rows, [len(rows) // 2, len(rows) * 3 // 4])
+    packets = encoder.limit(model.packet) + encoder.push(first[:1]) + encoder.push(first[1:])
+    packets += encoder.limit(MIN_PACKET) + encoder.push(second) + encoder.close()
+    packets += encoder.limit(51, 5 * hop) + encoder.push(third[: len(third) - hop // 2]) + encoder.flush()
+    return packets
+
+
+def with_losses(packets: Sequence[bytes]) -> list[bytes]:
+    """The stream whole, then some of it as a bad link would give it."""
+    damaged = [packet for n, packet in enumerate(packets[-40:]) for _ in range((n % 5 != 1) + (n % 7 == 3))]
+    return [*packets, *damaged, packets[0][:-1], bytes(byte ^ 0x55 for byte in packets[0])]
+
+
+def _differences(ours: Sequence[Any], theirs: Sequence[Any]) -> int:
+    def same(a: Any, b: Any) -> bool:
+        return all(map(same, a, b)) if isinstance(a, Decoded) and isinstance(b, Decoded) else np.array_equal(a, b)
+
+    return sum(not same(a, b) for a, b in zip_longest(ours, theirs))
+
+
+class Expected:
+    """What the reference makes of some rows."""
+
+    def __init__(self, model: Model, rows: np.ndarray) -> None:
+        codec = model.codec
+        self.model, self.rows = model, rows
+        self.spans = np.array(
+            overlapping(rows[: len(rows) // codec.hop * codec.hop].reshape(-1, codec.frame_in), codec.span)
+        )
+        self.indices = reference.indices_of(codec, self.spans)
+        self.packets = play(reference.Encoder(model), model, rows)
+
+    def encoder_mismatches(self, encoder: native.Encoder | EmulatedEncoder) -> int:
+        indices = _differences(list(self.indices), list(encoder.indices(self.spans)))
+        return indices + sum(a != b for a, b in zip_longest(self.packets, play(encoder, self.model, self.rows)))
+
+    def decoder_mismatches(self, decoder: native.Decoder) -> int:
+        packets, wanted = with_losses(self.packets), reference.Decoder(self.model)
+        return _differences(list(map(wanted.decode, packets)), list(map(decoder.decode, packets)))
+
+
+def verify(
+    model: Model, folder: Path, name: str, targets: Sequence[str], held_out: np.ndarray | None = None
+) -> Verified:
+    """Builds the sources in `folder`, and raises CheckError on any mismatch. `held_out` is (rows, channels) int16."""
+    typical = stimuli.typical(model) if held_out is None else stimuli.excerpt(model, held_out)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as work, ThreadPoolExecutor(2) as pool:
+        libraries = {
+            side: pool.submit(harness.build_library, folder, name, side, Path(work, side + toolchain.SHARED_SUFFIX))
+            for side in ("encoder", "decoder")
+        }
+        images = {
+            core: pool.submit(harness.build_image, folder, name, toolchain.TARGETS[core], Path(work, f"{core}.elf"))
+            for core in targets
+        }
+        expected = Expected(model, np.vstack([typical, stimuli.hostile(model), typical[: 16 * model.codec.hop]]))
+        found = {
+            "the host's encoder": expected.encoder_mismatches(native.Encoder(model, libraries["encoder"].result())),
+            "the decoder": expected.decoder_mismatches(native.Decoder(model, libraries["decoder"].result())),
+        }
+        cores = {core: EmulatedEncoder(model, image.result(), core) for core, image in images.items()}
+    found |= {core: expected.encoder_mismatches(encoder) for core, encoder in cores.items()}
+    if any(found.values()):
+        where = ", ".join(f"{count} in {place}" for place, count in found.items() if count)
+        raise CheckError(f"The C differs from the reference: {where}.\nDo not use this code; please report the fault.")
+    costs = {core: encoder.cost(typical, stimuli.hostile(model)) for core, encoder in cores.items()}
+    return Verified(len(expected.indices), sum(found.values()), costs)

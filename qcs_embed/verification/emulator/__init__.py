@@ -1,0 +1,1 @@
+"""A core's machine code, run on the host."""

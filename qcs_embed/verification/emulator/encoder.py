@@ -1,0 +1,85 @@
+"""An export's encoder as machine code in the emulator, with the reference's methods, and what it costs there."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from qcs_embed.codegen.toolchain import TARGETS
+from qcs_embed.host import harness
+from qcs_embed.model import Model
+from qcs_embed.verification.emulator.machine import Machine
+
+CHUNK_FRAMES = 8
+COUNTED_CYCLES = 3_000_000  # counting is slow, so each kind of input stops after about this many
+
+
+@dataclass(frozen=True)
+class Cost:
+    cycles: int  # mean for a window of typical input; modelled, not measured on silicon
+    worst_cycles: int  # the most seen for one window, hostile input included
+    flash: int
+    ram: int  # the encoder, its packet buffer and the stack
+    stack: int
+
+
+class EmulatedEncoder:
+    def __init__(self, model: Model, image: Path, core: str) -> None:
+        self.model, self._machine = model, Machine(image, TARGETS[core])
+        size, codec = self._call("size"), model.codec
+        self._state, self._scratch = self._machine.allocate(size), self._machine.allocate(size)
+        self._input = self._machine.allocate(2 * CHUNK_FRAMES * codec.encoder.inputs)
+        self._output = self._machine.allocate(
+            harness.log_size(model, CHUNK_FRAMES * codec.hop) + 2 * CHUNK_FRAMES * codec.latents
+        )
+        self._call("init", self._state, max(model.packet, 51))
+
+    def _call(self, function: str, *arguments: int) -> int:
+        return self._machine.call(f"qcs_harness_{function}", *arguments, count=False).value
+
+    def _packets(self, function: str, *arguments: int) -> list[bytes]:
+        logged = self._call(function, self._state, self._output, *arguments)
+        return harness.split_log(self._machine.read(self._output, logged))
+
+    def _place(self, samples: np.ndarray) -> int:
+        self._machine.write(self._input, samples.astype("<i2").tobytes())
+        return self._input
+
+    def limit(self, size: int, max_delay: int | None = None) -> list[bytes]:
+        return self._packets("limit", size, max_delay or 0)
+
+    def push(self, rows: np.ndarray) -> list[bytes]:
+        size = CHUNK_FRAMES * self.model.codec.hop
+        chunks = (rows[start : start + size] for start in range(0, len(rows), size))
+        return [packet for chunk in chunks for packet in self._packets("push", self._place(chunk), len(chunk))]
+
+    def close(self) -> list[bytes]:
+        return self._packets("close")
+
+    def flush(self) -> list[bytes]:
+        return self._packets("flush")
+
+    def indices(self, spans: np.ndarray) -> np.ndarray:
+        found, latents = b"", self.model.codec.latents
+        for start in range(0, len(spans), CHUNK_FRAMES):
+            chunk = spans[start : start + CHUNK_FRAMES]
+            self._call("indices", self._scratch, self._place(chunk), self._output, len(chunk))
+            found += self._machine.read(self._output, 2 * len(chunk) * latents)
+        return np.frombuffer(found, "<i2").reshape(-1, latents)
+
+    def _count(self, rows: np.ndarray) -> np.ndarray:
+        """(windows, 2): cycles and stack of pushing each window whole. Packets are dropped, at no cost."""
+        hop, calls, total = self.model.codec.hop, [], 0
+        self._call("init", self._state, self.model.packet)
+        for window in rows[: len(rows) // hop * hop].reshape(-1, self.model.codec.frame_in):
+            call = self._machine.call("qcs_harness_push", self._state, 0, self._place(window), hop)
+            calls.append((call.cycles, call.stack))
+            if (total := total + call.cycles) > COUNTED_CYCLES and len(calls) >= 32:
+                break
+        return np.array(calls)
+
+    def cost(self, typical: np.ndarray, hostile: np.ndarray) -> Cost:
+        usual = self._count(typical)
+        worst_cycles, stack = np.vstack([usual, self._count(hostile)]).max(0).tolist()
+        ram = self._call("ram") + self._machine.static_ram + stack
+        return Cost(round(usual[:, 0].mean()), worst_cycles, self._machine.flash, ram, stack)

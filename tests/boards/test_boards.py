@@ -1,0 +1,346 @@
+"""The firmware on whole boards in QEMU, and the flash command. No test here touches a real probe."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+import models
+import numpy as np
+import pytest
+import serial
+from elftools.elf.elffile import ELFFile
+from numpy.testing import assert_array_equal
+
+from qcs_embed import boards, modelfile, reference
+from qcs_embed.boards import flashing, link
+from qcs_embed.boards.catalog import APP_FLASH, APP_RAM
+from qcs_embed.cli import main
+from qcs_embed.codegen import generator, toolchain
+from qcs_embed.errors import CheckError, InputError
+from qcs_embed.framing import Deframer, Kind, Report, Source, frame
+from qcs_embed.host import harness
+from qcs_embed.model.packet import Event
+from qcs_embed.verification import stimuli
+from qcs_embed.verification.emulator.encoder import EmulatedEncoder
+
+
+def of_counts(model, rate=360.0, **changes):
+    """As if trained on an ADC's readings."""
+    channels = tuple(replace(channel, **{"deviation": 100.0} | changes) for channel in model.signal.channels)
+    return replace(model, signal=replace(model.signal, sample_rate=rate, channels=channels), packet=51)
+
+
+MODELS = {
+    "fixed": of_counts(models.fixed(), offset=512.0),  # a replay has to interrupt the ADC
+    "variable": models.variable(),
+    "wide": models.fixed(hop=2, channels=64),
+    "slow": of_counts(models.fixed(hop=4, channels=1, hidden=(100, 100)), rate=1000.0),
+    "narrow": of_counts(models.fixed(channels=1), scale=1 / 16),
+}
+
+
+def write_export(model, board, folder):
+    generator.write(generator.sources(model, "ecg"), folder)
+    modelfile.save(model, folder / "model.qcs")
+    return boards.build(model, "ecg", board, folder)
+
+
+@pytest.fixture(scope="module")
+def export(tmp_path_factory):
+    @cache
+    def make(board, kind):
+        folder = tmp_path_factory.mktemp("export") / "a [name], with $igns"
+        write_export(MODELS[kind], board, folder)
+        return folder
+
+    return make
+
+
+@pytest.fixture
+def emulate(need):
+    def start(folder, **options):
+        firmware = flashing.find_firmware(folder)
+        need(firmware.board.qemu[0])
+        return flashing.emulate(firmware, **options)
+
+    return start
+
+
+@pytest.fixture
+def remake(tmp_path, need):
+    """Builds a moved copy of an export with its own Makefile."""
+
+    def make(folder, *variables):
+        shutil.copytree(folder, tmp_path / "moved")
+        command = [need("make"), "-B", f"ZIG={sys.executable} -m ziglang", *variables]
+        subprocess.run(command, cwd=tmp_path / "moved" / "firmware", check=True, capture_output=True)
+        return tmp_path / "moved"
+
+    return make
+
+
+def overheard(url, ask=False):
+    """The frames that a listener gets, until ten seconds of silence."""
+    port = serial.serial_for_url(url, timeout=10, do_not_open=True)
+    port.reset_input_buffer = lambda: None  # keep the first bytes after the boot
+    with port:
+        port.write(frame(Kind.ASK) * ask)
+        deframer = Deframer()
+        while data := port.read():
+            yield from deframer.feed(data)
+
+
+def payloads(frames, kind):
+    return (found.payload for found in frames if found.kind == kind)
+
+
+def qemu_ramp(rows, channels):
+    """What QEMU's STM32 ADC gives: each reading is 7 more than the last."""
+    return (7 * np.arange(1, rows * channels + 1) % 4096).reshape(rows, channels)
+
+
+@pytest.mark.parametrize(
+    ("board", "kind"), [*((b, kind) for b in boards.BOARDS for kind in ("fixed", "variable")), ("microbit", "wide")]
+)
+def test_a_replay_gives_the_packets_and_samples_of_the_reference(export, emulate, board, kind):
+    model = MODELS[kind]
+    rows = models.signal(model, 3001 // model.codec.channels_in)
+    with emulate(export(board, kind)) as emulation, link.connect(emulation.url) as line:
+        report = line.report()
+        packets, again = (list(line.replay(model, part)) for part in (rows, rows[:9]))
+        assert line.report().source == report.source
+    source = Source.ADC if kind == "fixed" and board != "hifive1" else Source.NONE
+    assert report == Report(modelfile.model_id(model), model.tag, True, source, 0, 0)
+    assert (packets, again) == (reference.encode(model, rows), reference.encode(model, rows[:9]))
+    ours, theirs = (
+        np.vstack([decoded.samples for decoded in map(reference.Decoder(model).decode, stream)])
+        for stream in (packets, reference.encode(model, rows))
+    )
+    assert ours.shape == rows.shape
+    assert_array_equal(ours, theirs)
+
+
+def test_a_replay_survives_lost_and_repeated_requests(export, emulate, monkeypatch):
+    model, rng = MODELS["variable"], np.random.default_rng(0)
+    rows = models.signal(model, 2000)
+
+    def unreliable(*request):
+        sent = frame(*request)
+        return [sent[:3] + sent[4:], sent * 2, sent][rng.integers(3)]
+
+    monkeypatch.setattr(link, "frame", unreliable)
+    monkeypatch.setattr(link, "RETRY_SECONDS", 0.02)
+    with emulate(export("hifive1", "variable")) as emulation, link.connect(emulation.url) as line:
+        assert list(line.replay(model, rows)) == reference.encode(model, rows)
+
+
+def test_adc_readings_are_converted_and_encoded_in_order(export, emulate):
+    with emulate(export("stm32f405", "fixed")) as emulation:
+        packets = list(islice(payloads(overheard(emulation.url), Kind.PACKET), 12))
+    assert packets == reference.encode(MODELS["fixed"], (qemu_ramp(2000, 3) - 512).astype(np.int16))[:12]
+
+
+def test_the_microbit_samples_on_its_timer(export, emulate):
+    with emulate(export("microbit", "fixed")) as emulation:
+        packets = list(islice(payloads(overheard(emulation.url), Kind.PACKET), 2))
+    assert packets == reference.encode(MODELS["fixed"], np.full((999, 3), -512, np.int16))[:2]  # QEMU reads 0
+
+
+def test_an_overrun_is_counted_and_ends_the_stream(export, emulate):
+    with emulate(export("stm32f405", "slow"), slowness=6) as emulation:
+        frames = overheard(emulation.url)
+        assert Report.parse(next(frames).payload).overruns == 0
+        packets = []
+        while (found := next(frames)).kind == Kind.PACKET:
+            packets.append(found.payload)
+        packets.append(next(frames).payload)
+        frames.close()
+    assert Report.parse(found.payload).overruns > 0
+    decoded = list(map(reference.Decoder(MODELS["slow"]).decode, packets))
+    assert (decoded[-2].events, decoded[-1].events) == (Event.END, Event.START)
+    rows = sum(len(each.samples) for each in decoded[:-1])
+    assert packets[:-1] == reference.encode(MODELS["slow"], qemu_ramp(rows, 1).astype(np.int16))
+
+
+def test_a_clipped_reading_is_reported(export, emulate, remake):
+    with emulate(remake(export("stm32f405", "narrow"), "EXTRA=-DROW_CYCLES=44444")) as emulation:
+        reports = list(islice(payloads(overheard(emulation.url), Kind.REPORT), 4))
+    assert [Report.parse(report).clipped for report in reports] == [0, 1, 2, 4]
+
+
+def test_a_board_that_fails_its_self_test_says_so_and_encodes_nothing(export, emulate, tmp_path, capsys):
+    shutil.copytree(export("stm32f405", "fixed"), tmp_path / "bad")
+    image = tmp_path / "bad" / "firmware" / "stm32f405.elf"
+    golden = stimuli.typical(MODELS["fixed"], 98)[40:48].astype("<i2").tobytes()
+    assert image.read_bytes().count(golden) == 1
+    image.write_bytes(image.read_bytes().replace(golden, b"\x7f" * len(golden)))
+    with emulate(tmp_path / "bad") as emulation, link.connect(emulation.url) as line:
+        assert line.report()[2:4] == (False, Source.NONE)
+    assert main(["flash", str(tmp_path / "bad"), "--emulate", "--replay"]) == 1
+    assert "failed its self-test" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("board", "model", "words"),
+    [
+        ("stm32f405", of_counts(models.fixed()), "samples PA0, PA1, PA2 at 360 Hz"),
+        ("microbit", of_counts(models.fixed(), rate=1 / 60, unit="Counts"), "samples ring 0, ring 1, ring 2"),
+        ("hifive1", of_counts(models.fixed()), "no ADC"),
+        ("microbit", of_counts(models.fixed(channels=4)), "4 channels"),
+        ("microbit", of_counts(models.fixed(), rate=None), "no sample rate"),
+        ("microbit", of_counts(models.fixed(), rate=2000.0), "cannot sample at 2000 Hz"),
+        *(
+            ("microbit", of_counts(models.fixed(), **change), "not the counts")
+            for change in ({"unit": "mV"}, {"scale": 2**-8}, {"scale": 3.0}, {"offset": 2048.0}, {"deviation": 0.2})
+        ),
+    ],
+)
+def test_the_adc_feeds_only_a_model_of_its_counts(board, model, words):
+    plan = boards.plan_sampling(model, boards.BOARDS[board])
+    assert words in plan.words
+    assert plan.row_cycles == (round(16e6 / model.signal.sample_rate) if words.startswith("samples") else 0)
+
+
+@pytest.mark.parametrize("board", boards.BOARDS)
+def test_the_makefile_gives_the_same_three_images_anywhere(export, remake, board):
+    original = export(board, "fixed") / "firmware"
+    moved = remake(original.parent) / "firmware"
+    for path in original.iterdir():
+        assert path.read_bytes() == (moved / path.name).read_bytes()
+        for place in (sys.prefix, tempfile.gettempdir(), generator.FIRMWARE.parent, Path.home() / ".cache"):
+            assert os.fsencode(place) + b"/" not in path.read_bytes()
+
+    start, binary = boards.BOARDS[board].flash.start, (moved / f"{board}.bin").read_bytes()
+    with (moved / f"{board}.elf").open("rb") as file:
+        segments = [(segment["p_paddr"], segment.data()) for segment in ELFFile(file).iter_segments("PT_LOAD")]
+    wanted = {at + n: byte for at, data in segments for n, byte in enumerate(data)}
+    assert dict(enumerate(binary, start)) == wanted
+    in_hex, base = {}, 0
+    for record in (bytes.fromhex(line[1:]) for line in (moved / f"{board}.hex").read_text().split()):
+        if record[3] == 4:
+            base = int.from_bytes(record[4:6]) << 16
+        elif record[3] == 0:
+            in_hex.update(enumerate(record[4:-1], base + int.from_bytes(record[1:3])))
+    assert in_hex == wanted
+
+
+@pytest.mark.parametrize("board", boards.BOARDS.values(), ids=boards.BOARDS)
+def test_the_application_fits_in_what_the_budgets_leave(tmp_path, board):
+    model = MODELS["fixed"]
+    sizes = write_export(model, board.name, tmp_path)
+    alone = harness.build_image(tmp_path, "ecg", toolchain.TARGETS[board.core], tmp_path / "alone.elf")
+    rows = models.signal(model, 4 * model.codec.hop)
+    cost = EmulatedEncoder(model, alone, board.core).cost(rows, rows)
+    assert sizes.flash == (tmp_path / "firmware" / f"{board.name}.bin").stat().st_size
+    assert sizes.flash - cost.flash <= APP_FLASH and sizes.ram - cost.ram <= APP_RAM
+
+
+def test_a_model_too_big_is_refused_with_the_sizes(tmp_path):
+    with pytest.raises(InputError, match=r"needs 3\d\d,\d+ bytes of flash and [\d,]+ of RAM.* 262,144 and 16,384"):
+        write_export(models.fixed(hidden=(400, 400)), "microbit", tmp_path)
+    assert not list(tmp_path.glob("firmware/microbit.[ebh]*"))
+
+
+def start_flash(*arguments):
+    command = [sys.executable, "-m", "qcs_embed", "flash", *arguments]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def test_an_emulated_board_serves_a_port_until_it_is_stopped(export, need, capsys):
+    need("qemu-system-arm")
+    folder = export("microbit", "variable")
+    with start_flash(folder, "--emulate") as process:
+        try:
+            url = process.stdout.readline().strip()
+            assert re.fullmatch(r"socket://127\.0\.0\.1:\d+", url)
+            assert main(["flash", str(folder), "--serial", url, "--check-only", "--replay"]) == 0
+            assert main(["flash", str(export("microbit", "fixed")), "--serial", url, "--check-only"]) == 1
+        finally:
+            process.send_signal(signal.SIGTERM)
+        assert process.wait(10) == 0
+    assert re.search(r"(?s)equal to Python's.*The board runs model", capsys.readouterr().err)
+    with pytest.raises(InputError, match="Cannot open"), link.connect(url):
+        pass
+
+
+def test_a_listener_gets_a_relayed_recording(export, need, tmp_path):
+    need("qemu-system-arm")
+    model = MODELS["fixed"]
+    readings = np.random.default_rng(0).integers(0, 1024, (500, 3))
+    np.savetxt(tmp_path / "walk.csv", readings, "%d", ",")
+    wanted = reference.encode(model, (readings - 512).astype(np.int16))
+    with start_flash(
+        export("stm32f405", "fixed"), "--emulate", "--replay", tmp_path / "walk.csv", "--relay"
+    ) as process:
+        try:
+            report, *frames = islice(overheard(process.stdout.readline().strip(), ask=True), len(wanted) + 1)
+            assert process.wait(10) == 0
+        finally:
+            process.terminate()
+        assert "Replayed 500 rows" in process.stderr.read()
+    assert Report.parse(report.payload).source == Source.REPLAY
+    assert list(payloads(frames, Kind.PACKET)) == wanted
+
+
+@pytest.mark.parametrize(("damaged", "remedy"), [(0, "report the fault"), (2, "check the wiring")])
+def test_a_missing_packet_fails_the_check(damaged, remedy):
+    model = MODELS["fixed"]
+    rows = models.signal(model, 300)
+    with pytest.raises(CheckError, match=remedy):
+        flashing.check_packets(model, rows, reference.encode(model, rows)[:-1], damaged)
+
+
+def test_a_silent_board_is_an_error(monkeypatch):
+    monkeypatch.setattr(link, "PATIENCE_SECONDS", 0.1)
+    with pytest.raises(CheckError, match="does not answer"), link.connect("loop://") as line:
+        line.report()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the stand-in tools are shell scripts")
+@pytest.mark.parametrize(
+    ("board", "script", "status", "words"),
+    [
+        (
+            "microbit",
+            'read line < image.hex && [ "$*" = "load --no-wait --target nrf51822 image.hex" ]',
+            0,
+            "Programmed",
+        ),
+        ("microbit", "echo No connected debug probes; exit 1", 2, "no debug probe"),
+        ("stm32f405", "echo Target type stm32f405rgtx not recognized. >&2; exit 1", 2, "pack install stm32f405rgtx"),
+        ("hifive1", "echo Error: no device found >&2; exit 1", 2, "no debug probe"),
+        ("hifive1", "echo Error: checksum mismatch >&2; echo bye >&2; exit 1", 1, "checksum mismatch"),
+        ("hifive1", None, 2, "Install OpenOCD"),
+    ],
+)
+def test_programming_reports_what_the_tool_said(export, tmp_path, monkeypatch, capsys, board, script, status, words):
+    folder, tool = export(board, "fixed"), tmp_path / boards.BOARDS[board].programmer[0]
+    if script:
+        tool.write_text(f"#!/bin/sh\n{script}\n")
+        tool.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr("sysconfig.get_path", lambda _: str(tmp_path))
+    assert main(["flash", str(folder)]) == status
+    assert words in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [([], "for no boards"), (["--replay"], "--serial"), (["--check-only"], "--serial"), (["--relay"], "--replay")],
+)
+def test_bad_options_name_the_remedy(tmp_path, capsys, options, words):
+    assert main(["flash", str(tmp_path), *options]) == 2
+    assert words in capsys.readouterr().err
+
+
+def test_the_id_in_the_firmware_is_that_of_the_saved_model():
+    model = modelfile.new_model(MODELS["fixed"].codec, replace(MODELS["fixed"].signal, sample_rate=360))
+    assert modelfile.model_id(modelfile.loads(modelfile.dumps(model))) == modelfile.model_id(model)

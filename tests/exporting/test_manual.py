@@ -1,0 +1,82 @@
+"""The manual's examples, run as they are written, but with little training."""
+
+import re
+import shlex
+import subprocess
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from commands import heartbeat, succeed
+
+import qcs_embed
+from qcs_embed.cli import _parser
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+EFFORT = 0.02
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+
+
+def commands(text):
+    lines = re.findall(r"^ *qcs-embed (.*)", text.replace("\\\n", " "), re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("manual")
+    for seed, name in enumerate(["ecg", "other", "test"]):
+        pd.DataFrame({"lead": heartbeat(2000, seed)}).to_csv(folder / f"{name}.csv", index=False)
+    return folder
+
+
+def test_the_examples_run_from_csv_to_an_emulated_board(folder, monkeypatch, need):
+    monkeypatch.chdir(folder)
+    lines = [
+        line for page in ("README.md", "docs/recording.md") for block in blocks(page, "sh") for line in commands(block)
+    ]
+    for line in dict.fromkeys(map(tuple, lines)):
+        succeed(*line, *["--effort", EFFORT] * (line[0] == "export"))
+    assert len(pd.read_csv("decoded.csv")) == 2000
+
+    for number, code in enumerate(blocks("docs/c-api.md", "c")):
+        Path(f"{number}.c").write_text(code)
+        subprocess.run(
+            [need("gcc"), "-Wall", "-Werror", "-c", "-Iecg/encoder", "-Iecg/decoder", f"{number}.c"], check=True
+        )
+    assert number == 1
+
+    need("qemu-system-arm")
+    export, flash = commands(blocks("docs/boards.md", "sh")[0])
+    succeed(*export, "--effort", EFFORT)
+    succeed(*flash)
+
+
+def test_the_python_examples_run(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    monkeypatch.setattr(qcs_embed, "TrainOptions", partial(qcs_embed.TrainOptions, effort=EFFORT))
+    names = {}
+    for code in blocks("docs/python.md", "python"):
+        exec(code, names)
+    assert names["received"].values.shape == (2000, 1)
+    Path("ecg.qcs").rename("model.qcs")
+    exec(*blocks("docs/deciding.md", "python"), names)
+    assert names["result"].nmse_db < -15
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_command_parses_and_every_link_leads_somewhere(page):
+    text = page.read_text("utf-8")
+    for line in commands(text):
+        assert _parser().parse_args(line).run
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        linked = page.parent / target if target else page
+        assert linked.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]

@@ -1,0 +1,186 @@
+"""Arrays, sound, workbooks, MATLAB and WFDB."""
+
+import subprocess
+import sys
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.io
+import soundfile
+from numpy.testing import assert_allclose, assert_array_equal
+
+from qcs_embed.errors import InputError
+from qcs_embed.recording import ReadOptions, read
+
+FORMS = Path(__file__).parents[1] / "forms"
+CLEAN = np.loadtxt(FORMS / "clean.csv", delimiter=",", skiprows=1)
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(array, **options):
+        np.save(tmp_path / "a.npy", array)
+        return read([tmp_path / "a.npy"], ReadOptions(**options))
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("file", "scale", "rate"),
+    [("float.npy", 1, None), ("channels-first.npy", 1, None), ("with-scalars.mat", 1, 100), ("counts.wav", 1000, 100)],
+)
+def test_each_form_gives_the_clean_values(file, scale, rate):
+    recording = read([FORMS / file])
+    assert_allclose(recording.segments, [CLEAN * scale])
+    assert (recording.names, recording.named, recording.sample_rate) == (("ch1", "ch2", "ch3"), False, rate)
+
+
+@pytest.mark.parametrize("name", ["record.hea", "record.dat", "record"])
+def test_wfdb_record_by_any_of_its_names(name):
+    pytest.importorskip("wfdb")
+    recording = read([FORMS / name])
+    assert_allclose(recording.segments, [CLEAN])
+    assert (recording.names, recording.units, recording.sample_rate) == (("x", "y", "z"), ("mV",) * 3, 100)
+
+
+def test_wfdb_channels_keep_their_own_rates(tmp_path):
+    pytest.importorskip("wfdb")
+    frames, header = np.arange(30, dtype="<i2").reshape(10, 3) ** 2, tmp_path / "two.hea"
+    frames.tofile(tmp_path / "two.dat")
+    header.write_text("two 2 50 10\ntwo.dat 16x2 1/mV 16 0 0 0 0 fast\ntwo.dat 16 1/K 16 0 0 0 0 slow\n")
+    for name, samples, rate in ("fast", frames[:, :2], 100), ("slow", frames[:, 2], 50):
+        recording = read([header], ReadOptions(columns=(name,)))
+        assert_array_equal(recording.segments, [samples.reshape(-1, 1)])
+        assert recording.sample_rate == rate
+    with pytest.raises(InputError, match=r"fast 100 Hz, slow 50 Hz.*--columns"):
+        read([header])
+
+
+def test_wfdb_record_without_signals_is_refused(tmp_path):
+    pytest.importorskip("wfdb")
+    (tmp_path / "none.hea").write_text("none 0 50 10\n")
+    with pytest.raises(InputError, match=r"none\.hea"):
+        read([tmp_path / "none.hea"])
+
+
+def test_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "wfdb", None)
+    with pytest.raises(InputError, match="pip install wfdb"):
+        read([FORMS / "record.hea"])
+
+
+@pytest.mark.parametrize(
+    ("shape", "transpose", "read_as"),
+    [
+        ((50,), None, (50, 1)),
+        ((8, 30), None, (8, 30)),
+        ((2, 30), False, (2, 30)),
+        ((8, 30), True, (30, 8)),
+        ((300, 256), None, (300, 256)),
+        ((100, 300), None, (300, 100)),
+    ],
+)
+def test_array_orientation(load, shape, transpose, read_as):
+    assert load(np.ones(shape), transpose=transpose).segments[0].shape == read_as
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        (np.ones((300, 257)), "257 columns"),
+        (np.ones((2, 2, 2)), "shape"),
+        (np.ones((0, 2)), "shape"),
+        (np.ones(3, complex), "complex"),
+        (np.array([{}]), "cannot be read"),
+        (np.array([[1, 2], [3, np.nan]]), "row 2, column 2"),
+    ],
+)
+def test_bad_arrays(load, array, message):
+    with pytest.raises(InputError, match=message):
+        load(array)
+
+
+def test_gaps_across_block_edges(load):
+    values = np.zeros(2**20 + 10, np.float32)
+    values[[0, 2**20 - 1, 2**20, -1]] = np.nan
+    assert [len(segment) for segment in load(values, split_at_gaps=True).segments] == [2**20 - 2, 8]
+
+
+@pytest.mark.parametrize("columns", [None, ("4", "2"), ("3", "1", "2")])
+def test_large_array_is_never_copied_whole(tmp_path, columns):
+    values = np.lib.format.open_memmap(tmp_path / "a.npy", "w+", np.int16, (4_000_000, 4))
+    values[-1] = [1, 2, 3, 32767]
+    tracemalloc.start()
+    channels = read([tmp_path / "a.npy"], ReadOptions(columns)).describe()["channels"]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < values.nbytes / 4
+    assert [channel["max"] for channel in channels] == [values[-1, int(number) - 1] for number in columns or "1234"]
+
+
+def test_reading_an_array_imports_nothing_heavy():
+    script = "import sys, qcs_embed.recording as r; r.read(sys.argv[1:]); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script, FORMS / "float.npy"], text=True).split()
+    assert not {"pandas", "scipy", "soundfile", "torch", "wfdb"}.intersection(modules)
+
+
+@pytest.mark.parametrize("bits", [16, 24, 32])
+def test_integer_sound_gives_counts(tmp_path, bits):
+    counts = np.array([-(2 ** (bits - 1)), -1, 1, 2 ** (bits - 1) - 1], np.int32)
+    soundfile.write(tmp_path / "a.wav", counts << (32 - bits), 8000, f"PCM_{bits}")
+    assert_array_equal(read([tmp_path / "a.wav"]).segments[0][:, 0], counts)
+
+
+def test_float_sound_is_not_clipped(tmp_path):
+    soundfile.write(tmp_path / "a.wav", [0.25, -9.5], 8000, "FLOAT")
+    assert read([tmp_path / "a.wav"]).segments[0].tolist() == [[0.25], [-9.5]]
+
+
+@pytest.mark.parametrize(
+    ("file", "save"), [("a.mat", scipy.io.savemat), ("a.npz", lambda path, items: np.savez(path, **items))]
+)
+def test_variables(tmp_path, file, save):
+    def load(options=None, **variables):
+        save(tmp_path / file, variables)
+        return read([tmp_path / file], options or ReadOptions())
+
+    time = np.arange(40) / 50
+    vectors = load(t=time, x=CLEAN[:, 0], y=CLEAN[:, 1], gains=[1, 2])
+    assert_array_equal(vectors.segments, [CLEAN[:, :2]])
+    assert (vectors.names, vectors.sample_rate) == (("x", "y"), 50)
+    matrix = load(time=time, data=CLEAN.T)
+    assert_array_equal(matrix.segments, [CLEAN])
+    assert (matrix.named, matrix.sample_rate) == (False, 50)
+    with pytest.raises(InputError, match=r"acc, gyro.*--table"):
+        load(acc=CLEAN, gyro=-CLEAN)
+    chosen = load(ReadOptions(table="gyro"), acc=CLEAN, gyro=-CLEAN, Fs=200)
+    assert_array_equal(chosen.segments, [-CLEAN])
+    assert chosen.sample_rate == 200
+
+
+def test_matlab_struct(tmp_path):
+    scipy.io.savemat(tmp_path / "a.mat", {"run": {"data": CLEAN, "fs": 64, "who": "me"}})
+    recording = read([tmp_path / "a.mat"])
+    assert_array_equal(recording.segments, [CLEAN])
+    assert recording.sample_rate == 64
+
+
+def test_workbook():
+    """Sheets: notes, then a table under a title with a date column, then the same table with a cell missing."""
+    pytest.importorskip("python_calamine")
+    with pytest.raises(InputError, match=r"Run 1, Run 2.*--table"):
+        read([FORMS / "sheets.xlsx"])
+    recording = read([FORMS / "sheets.xlsx"], ReadOptions(table="Run 1"))
+    assert_allclose(recording.segments, [CLEAN])
+    assert (recording.names, recording.sample_rate) == (("x", "y", "z"), 2)
+    with pytest.raises(InputError, match="row 9, column y"):
+        read([FORMS / "sheets.xlsx"], ReadOptions(table="Run 2"))
+
+
+@pytest.mark.parametrize("file", ["float.npy", "counts.wav", "with-scalars.mat", "record.hea", "sheets.xlsx"])
+def test_damaged_file_is_an_input_error(tmp_path, file):
+    (tmp_path / file).write_bytes((FORMS / file).read_bytes()[:30])
+    with pytest.raises(InputError, match=file):
+        read([tmp_path / file])
