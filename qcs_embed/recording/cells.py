@@ -83,7 +83,7 @@ def to_numbers(cells: pd.Series, decimal: str, unit: str) -> np.ndarray:
 
 
 def to_seconds(cells: pd.Series) -> np.ndarray:
-    """Dates and clock readings as seconds from any fixed instant; NaN for other cells."""
+    """Dates and clock readings as seconds since 1970 UTC, or since the first midnight; NaN for other cells."""
     cells = cells.fillna("").astype(str).str.strip("[] ")
     example = next((cell for cell in cells if kind_of(cell) == Kind.TIME), "")
     if "," in example:
@@ -116,7 +116,7 @@ def _date_seconds(cells: pd.Series) -> np.ndarray:
     def parse(form: str | None, day_first: bool = False) -> pd.Series:
         with warnings.catch_warnings(action="ignore"):  # pandas remarks on each format it has to infer
             times = pd.to_datetime(cells, format=form, dayfirst=day_first, utc=True, errors="coerce")
-        return (times - times.min()).dt.total_seconds() if times.notna().any() else pd.Series(np.nan, cells.index)
+        return (times - pd.Timestamp("1970", tz="UTC")).dt.total_seconds()
 
     for form in ("ISO8601", None, "mixed"):  # from the fastest to the most forgiving
         readings = [parse(form)] if form == "ISO8601" else [parse(form), parse(form, day_first=True)]

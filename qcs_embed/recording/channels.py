@@ -11,7 +11,7 @@ from qcs_embed.recording.blocks import finite_runs, pick
 from qcs_embed.recording.clock import Clock, find_clocks, rises_evenly
 from qcs_embed.recording.matching import same_rate
 from qcs_embed.recording.options import ReadOptions
-from qcs_embed.recording.samples import Recording, default_names
+from qcs_embed.recording.samples import Recording, default_names, is_date
 from qcs_embed.recording.table import Column, Kind, Table
 from qcs_embed.support.wording import counted, listed
 
@@ -32,7 +32,8 @@ def to_recording(table: Table, options: ReadOptions) -> Recording:
     if clock and np.sum(clock.steps < 0) > np.sum(clock.steps > 0):
         table, clock = _oldest_first(table), replace(clock, ticks=clock.ticks[::-1])
     values = pick(table.values, [column.number - 1 for column in chosen])
-    segments = _split(table, chosen, values, clock, options)
+    spans = _split(table, chosen, values, clock, options)
+    segments = tuple(values[span] for span in spans)
     sample_rate, rate_notes = _sample_rate(table, clock, options)
 
     notes = [*_left_out(table, chosen, clocks), *table.notes, *rate_notes]
@@ -44,7 +45,15 @@ def to_recording(table: Table, options: ReadOptions) -> Recording:
     named = any(column.name for column in chosen)
     names = tuple(column.name or f"column {column.number}" for column in chosen)
     units = tuple(column.unit for column in chosen)
-    return Recording(segments, names if named else default_names(len(chosen)), units, named, sample_rate, tuple(notes))
+    names = names if named else default_names(len(chosen))
+    starts = tuple(_time_of(span.start, table, clock, sample_rate) for span in spans)
+    return Recording(segments, names, units, named, sample_rate, starts, any(map(is_date, starts)), tuple(notes))
+
+
+def _time_of(row: int, table: Table, clock: Clock | None, sample_rate: float | None) -> float | None:
+    if clock and clock.seconds_per_tick and (not clock.guessed or same_rate(clock.sample_rate(), sample_rate)):
+        return float(clock.ticks[row] * clock.seconds_per_tick) if np.isfinite(clock.ticks[row]) else None
+    return table.start + row / sample_rate if table.start is not None and sample_rate else None
 
 
 def find_columns(columns: Sequence[Column], wanted: Sequence[str]) -> list[Column]:
@@ -87,7 +96,7 @@ def _left_out(table: Table, chosen: Sequence[Column], clocks: Sequence[Clock]) -
 
 def _split(
     table: Table, chosen: Sequence[Column], values: np.ndarray, clock: Clock | None, options: ReadOptions
-) -> tuple[np.ndarray, ...]:
+) -> tuple[slice, ...]:
     runs = finite_runs(values)
     if runs != [(0, len(values))] and not (options.split_at_gaps and runs):
         row = runs[0][1] if runs and runs[0][0] == 0 else 0
@@ -109,7 +118,7 @@ def _split(
             "Use --split-at-gaps to split the recording there, or --ignore-time to take the rows as evenly spaced."
         )
     return tuple(
-        values[first:last]
+        slice(first, last)
         for start, stop in runs
         for first, last in pairwise([start, *jumps[slice(*np.searchsorted(jumps, [start + 1, stop]))], stop])
     )

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from qcs_embed.errors import InputError
@@ -100,6 +99,8 @@ def _join(recordings: dict[Path, Recording]) -> Recording:
             sources.setdefault(note, []).append(file.name)
     notes = [note if len(files) == len(parts) else f"{listed(files, 2)}: {note}" for note, files in sources.items()]
     segments = tuple(segment for part in parts for segment in part.segments)
-    return replace(
-        first, segments=segments, units=units, sample_rate=sample_rate, notes=(f"{len(parts)} files", *notes)
+    dated = any(part.dated for part in parts)
+    starts = tuple(start if part.dated == dated else None for part in parts for start in part.starts)
+    return Recording(
+        segments, first.names, units, first.named, sample_rate, starts, dated, (f"{len(parts)} files", *notes)
     )

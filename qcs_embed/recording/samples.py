@@ -1,5 +1,6 @@
 """The recording as the rest of the package sees it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,6 +12,8 @@ from qcs_embed.recording.blocks import blocks, finite_runs
 from qcs_embed.recording.options import ReadOptions, check_width
 from qcs_embed.support.wording import counted, listed
 
+DATES = (1e8, 1e10)  # 1973 to 2286. No logger runs for three years on elapsed time, and an unset clock starts in 1970
+
 
 @dataclass(frozen=True, eq=False)
 class Recording:
@@ -21,11 +24,19 @@ class Recording:
     units: tuple[str, ...]  # "" when unknown
     named: bool  # whether the names came from the file
     sample_rate: float | None  # Hz
+    starts: tuple[float | None, ...]  # the time of each segment's first row, in seconds; None where it is unknown
+    dated: bool = False  # whether starts count from 1970 UTC, and not from some instant of the logger's own
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def from_arrays(cls, *arrays: ArrayLike, sample_rate: float | None = None) -> Self:
-        """One segment from each array, of shape (rows, channels) or (rows,)."""
+    def from_arrays(
+        cls,
+        *arrays: ArrayLike,
+        sample_rate: float | None = None,
+        starts: Sequence[float | None] | None = None,
+        dated: bool | None = None,
+    ) -> Self:
+        """One segment from each array, of shape (rows, channels) or (rows,). Starts of a Unix time's size are dates."""
         options = ReadOptions(sample_rate=sample_rate)
         if not arrays:
             raise InputError("No samples were given. Pass at least one array.")
@@ -39,7 +50,11 @@ class Recording:
                 )
             if finite_runs(segment) != [(0, len(segment))]:
                 raise InputError(f"Array {number} holds NaN or infinity. Pass each gap-free run as its own array.")
-        return cls(segments, default_names(width), ("",) * width, False, options.sample_rate)
+        times = (None,) * len(segments) if starts is None else tuple(None if t is None else float(t) for t in starts)
+        if len(times) != len(segments) or not np.isfinite([time or 0 for time in times]).all():
+            raise InputError(f"The starts are {times}. Pass a number of seconds, or None, for each array.")
+        dated = any(map(is_date, times)) if dated is None else dated
+        return cls(segments, default_names(width), ("",) * width, False, options.sample_rate, times, dated)
 
     @property
     def rows(self) -> int:
@@ -72,6 +87,10 @@ class Recording:
             "sample_rate": self.sample_rate,
             "notes": list(self.notes),
         }
+
+
+def is_date(seconds: float | None) -> bool:
+    return seconds is not None and DATES[0] < seconds < DATES[1]
 
 
 def default_names(count: int) -> tuple[str, ...]:

@@ -39,6 +39,7 @@ class Table:
     sample_rate: float | None = None
     notes: Sequence[str] = ()
     may_hold_time: bool = False  # false where the format holds only signals
+    start: float | None = None  # the first row's time in seconds, where the file states it
     locate: Callable[[int], str] = lambda row: f"row {row + 1}"
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from qcs_embed.errors import InputError
-from qcs_embed.recording import Recording, match, read
+from qcs_embed.recording import ReadOptions, Recording, match, read
 
 FIRST = "time (s),x (g),y (g)\n0,1,2\n0.5,3,4\n"
 
@@ -86,3 +86,32 @@ def test_description_spans_segments_and_is_json():
 def test_arrays_get_the_same_checks(arrays):
     with pytest.raises(InputError):
         Recording.from_arrays(*arrays)
+
+
+@pytest.mark.parametrize(
+    ("title", "stamps", "starts", "dated"),
+    [
+        ("time (ms)", [500, 510, 520, 900, 910, 920], (0.5, 0.9), False),
+        ("stamp", [1_700_000_000_000 + ms for ms in (0, 10, 20, 500, 510, 520)], (1.7e9, 1.7e9 + 0.5), True),
+        ("when", [f"2023-11-14T23:13:{s}+01:00" for s in (20, 21, 22, 40, 41, 42)], (1.7e9, 1.7e9 + 20), True),
+        ("when", [f"10:00:{s}" for s in (20, 21, 22, 40, 41, 42)], (36_020, 36_040), False),
+        ("timestamp", [500, 510, 520, 900, 910, 920], (None, None), False),
+    ],
+)
+def test_each_segment_has_the_time_of_its_first_row(tmp_path, title, stamps, starts, dated):
+    (tmp_path / "a.csv").write_text(f"{title},x\n" + "".join(f"{stamp},1.5\n" for stamp in stamps))
+    recording = match(read([tmp_path], ReadOptions(split_at_gaps=True)), ["x"], 1, None)
+    assert (recording.starts, recording.dated) == (starts, dated)
+
+
+def test_elapsed_time_is_never_mixed_with_dates(tmp_path):
+    recording = folder(tmp_path, a=FIRST, b="time,x,y\n1700000000,1,2\n1700000000.5,3,4\n")
+    assert (recording.starts, recording.dated) == ((None, 1.7e9), True)
+
+
+def test_arrays_take_starts():
+    assert Recording.from_arrays([1], [2]).starts == (None, None)
+    assert Recording.from_arrays([1], starts=[1.7e9]).dated
+    assert not Recording.from_arrays([1], starts=[12]).dated
+    with pytest.raises(InputError, match="for each array"):
+        Recording.from_arrays([1], [2], starts=[0])
