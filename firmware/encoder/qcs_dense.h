@@ -1,4 +1,5 @@
 /* Runs layers on one window. The compiler's own macros pick the kernel, and all kernels give the same bits.
+ * Define QCS_PORTABLE to get the one in plain C on any core.
  *
  * QCS_KERNEL(name, inputs, outputs, bits, shift, activation) defines the function for one shape of layer,
  * with weights of 8 or 16 `bits`. Its numbers are constants, so a layer of a hundred weights
@@ -33,7 +34,9 @@ struct qcs_layer {
 #define QCS_CORTEX_M
 #endif
 
-#if defined(QCS_CORTEX_M) && defined(__ARM_FEATURE_SIMD32) && defined(__ARM_FEATURE_UNALIGNED)
+#if defined(QCS_PORTABLE)
+#include "qcs_dense_portable.h"
+#elif defined(QCS_CORTEX_M) && defined(__ARM_FEATURE_SIMD32) && defined(__ARM_FEATURE_UNALIGNED)
 #include "qcs_dense_dsp.h"
 #elif defined(QCS_CORTEX_M) && !defined(__thumb2__)
 #include "qcs_dense_armv6m.h"

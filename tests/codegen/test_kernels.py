@@ -146,6 +146,13 @@ def test_encoder_on_each_core(flags, tmp_path, core, level):
     assert emulate(CHECK, tmp_path, core, [*encoder_flags(flags, level), level, "-fno-sanitize=undefined"]) == 0
 
 
+@pytest.mark.parametrize("core", ["cortex-m0", "cortex-m4"])
+def test_a_macro_forces_the_portable_kernel(flags, tmp_path, core):
+    source = tmp_path / "forced.c"
+    source.write_text(f'#include "{CHECK}"\n#ifndef QCS_DENSE_PORTABLE_H\n#error another kernel\n#endif\n')
+    assert emulate(source, tmp_path, core, [*flags["small"], "-DQCS_PORTABLE"]) == 0
+
+
 @needs("arm-none-eabi-gcc")
 @pytest.mark.parametrize("level", ["-O0 -fstack-protector-all", "-Os", "-O2"])
 @pytest.mark.parametrize("cpu", ["cortex-m0plus", "cortex-m4"])
