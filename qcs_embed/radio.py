@@ -4,29 +4,46 @@ import math
 import re
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, replace
+from typing import NamedTuple
 
 from qcs_embed.errors import InputError
 from qcs_embed.limits import MIN_PACKET
 
 DAY = 86400
 
-# For each data rate: spreading factor, bandwidth in kHz, largest payload. AS923 and AU915 keep to 400 ms.
-_DWELL = {2: (10, 125, 11), 3: (9, 125, 53), 4: (8, 125, 125), 5: (7, 125, 242)}
-DATA_RATES = {
-    "eu868": {
-        0: (12, 125, 51),
-        1: (11, 125, 51),
-        2: (10, 125, 51),
-        3: (9, 125, 115),
-        4: (8, 125, 242),
-        5: (7, 125, 242),
-        6: (7, 250, 242),
-    },
-    "us915": {0: (10, 125, 11), 1: (9, 125, 53), 2: (8, 125, 125), 3: (7, 125, 242), 4: (8, 500, 242)},
-    "as923": _DWELL | {6: (7, 250, 242)},
-    "au915": _DWELL | {6: (8, 500, 242)},
+
+class DataRate(NamedTuple):
+    spreading: int
+    bandwidth_khz: int
+    payload: int  # the most, with no MAC command in the uplink
+
+
+class Region(NamedTuple):
+    rates: dict[int, DataRate]
+    duty_percent: float
+
+
+def _at_125_khz(first: int, *payloads: int) -> dict[int, DataRate]:
+    """Data rates from DR`first` up. The last has spreading factor 7, and each slower one has one more."""
+    slowest = 6 + len(payloads)
+    return {first + step: DataRate(slowest - step, 125, payload) for step, payload in enumerate(payloads)}
+
+
+_DWELL_PAYLOADS = (11, 53, 125, 242)  # what fits 400 ms, from spreading factor 10 to 7
+_USUAL_PAYLOADS = (51, 51, 51, 115, 242, 242)  # from 12 to 7
+_SF7_250_KHZ, _SF8_500_KHZ = DataRate(7, 250, 242), DataRate(8, 500, 242)
+REGIONS = {
+    "eu868": Region(_at_125_khz(0, *_USUAL_PAYLOADS) | {6: _SF7_250_KHZ}, 1),
+    "us915": Region(_at_125_khz(0, *_DWELL_PAYLOADS) | {4: _SF8_500_KHZ}, 100),
+    "as923": Region(_at_125_khz(2, *_DWELL_PAYLOADS) | {6: _SF7_250_KHZ}, 1),
+    "as923-nodwell": Region(_at_125_khz(0, 51, 51, 115, 115, 242, 242) | {6: _SF7_250_KHZ}, 1),
+    "au915": Region(_at_125_khz(2, *_DWELL_PAYLOADS) | {6: _SF8_500_KHZ}, 100),
+    "au915-nodwell": Region(_at_125_khz(0, *_USUAL_PAYLOADS) | {6: _SF8_500_KHZ}, 100),
+    "in865": Region(_at_125_khz(0, *_USUAL_PAYLOADS), 100),
+    "kr920": Region(_at_125_khz(0, *_USUAL_PAYLOADS), 100),
 }
-DUTY_PERCENT = {"eu868": 1, "us915": 100, "as923": 1, "au915": 100}
+# LinkADRAns (2 bytes) and DevStatusAns (3). A stack drops a payload that does not fit beside its MAC answers.
+MAC_ANSWER_BYTES = 5
 SMALLEST_MTU, LARGEST_MTU, LONGEST_ATTRIBUTE = 23, 517, 512
 
 
@@ -83,7 +100,10 @@ class Ble(Link):
 
 
 def link(name: str, packet: int | None = None, sample_rate: float | None = None, /, **assumed: float) -> Link:
-    """From a name such as eu868-dr5 or ble-247. `packet` may ask for less than the link carries."""
+    """From a name such as eu868-dr5 or ble-247. `packet` may ask for any size that the link carries.
+
+    Without it, a LoRaWAN packet leaves room for MAC answers.
+    """
     found = _named(name)
     if unknown := assumed.keys() - asdict(found.assumptions).keys():
         raise InputError(f"--assume {min(unknown)!r} is unknown. Give one of {', '.join(asdict(found.assumptions))}.")
@@ -92,7 +112,7 @@ def link(name: str, packet: int | None = None, sample_rate: float | None = None,
     if sample_rate is not None and not 0 < sample_rate < math.inf:
         raise InputError(f"--sample-rate {sample_rate:g} is out of range. Give a positive number of Hz.")
     assumptions = replace(found.assumptions, **assumed)
-    return replace(found, packet=packet or found.payload, sample_rate=sample_rate, assumptions=assumptions)
+    return replace(found, packet=packet or found.packet, sample_rate=sample_rate, assumptions=assumptions)
 
 
 def _named(name: str) -> Link:
@@ -102,17 +122,26 @@ def _named(name: str) -> Link:
             raise InputError(f"BLE has no MTU of {mtu}. Give {SMALLEST_MTU} to {LARGEST_MTU}, as in --link ble-247.")
         payload = min(mtu - 3, LONGEST_ATTRIBUTE)
         return Ble(f"BLE with an MTU of {mtu}", payload, payload, Assumptions(7.1, 0.17, 100), None)
-    if match := re.fullmatch(rf"(?:lorawan[-:])?({'|'.join(DATA_RATES)})[-:]dr(\d{{1,2}})", name.lower()):
-        region, rate, rates = match[1].upper(), int(match[2]), DATA_RATES[match[1]]
-        if rate not in rates:
-            raise InputError(f"{region} has no LoRa uplink at DR{rate}. Give DR{min(rates)} to DR{max(rates)}.")
-        spreading, bandwidth, payload = rates[rate]
-        assumptions = Assumptions(29, 0.28, DUTY_PERCENT[match[1]])
-        return LoRaWan(f"LoRaWAN {region} DR{rate}", payload, payload, assumptions, None, spreading, bandwidth)
+    if match := re.fullmatch(rf"(?:lorawan[-:])?({'|'.join(REGIONS)})[-:]dr(\d{{1,2}})", name.lower()):
+        return _lorawan(match[1], int(match[2]))
     raise InputError(
         f"--link {name!r} is unknown.\n"
-        f"Give a region ({', '.join(DATA_RATES)}) and a data rate, as in eu868-dr5, or an MTU, as in ble-247."
+        f"Give a region ({', '.join(REGIONS)}) and a data rate, as in eu868-dr5, or an MTU, as in ble-247."
     )
+
+
+def _lorawan(region: str, rate: int) -> LoRaWan:
+    rates, duty_percent = REGIONS[region]
+    title = region.upper().replace("-NODWELL", " (no dwell limit)")
+    if rate not in rates:
+        remedy = f"Give DR{min(rates)} to DR{max(rates)}."
+        if f"{region}-nodwell" in REGIONS and rate < min(rates):
+            remedy += f" Where the network sets no dwell limit, give {region}-nodwell-dr{rate}."
+        raise InputError(f"{title} has no LoRa uplink at DR{rate}. {remedy}")
+    spreading, bandwidth_khz, payload = rates[rate]
+    packet = max(payload - MAC_ANSWER_BYTES, MIN_PACKET)
+    assumptions = Assumptions(29, 0.28, duty_percent)
+    return LoRaWan(f"LoRaWAN {title} DR{rate}", payload, packet, assumptions, None, spreading, bandwidth_khz)
 
 
 @dataclass(frozen=True)

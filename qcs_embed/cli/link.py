@@ -31,7 +31,7 @@ def add_link_options(parser: argparse.ArgumentParser) -> None:
 
 
 def link(arguments: argparse.Namespace) -> "Link | None":
-    """Its `packet` is --packet where that is given, and else the most that the link carries."""
+    """Its `packet` is --packet where that is given, and else the most that the link carries beside MAC answers."""
     from qcs_embed import radio
 
     if arguments.link is None:

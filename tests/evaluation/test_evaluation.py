@@ -99,7 +99,7 @@ def test_a_link_sets_the_packet_size_and_adds_a_budget(saved, tmp_path, capsys):
     link = ["--link", "eu868-dr0", "--sample-rate", "3", "--assume", "volts=3.3"]
     assert main([*saved, *link, "--json", "--html", str(tmp_path / "page.html")]) == 0
     found = json.loads(capsys.readouterr().out)
-    assert found["packet"] == 51 and found["comparison"]["simple_codec_wins"]
+    assert found["packet"] == 46 and found["comparison"]["simple_codec_wins"]
     assert found["radio"]["coded"]["packets"] == pytest.approx(found["packets"] * 86400 / 1000)
     assert found["radio"]["coded"]["encoder_joules"] == pytest.approx(
         found["targets"]["cortex-m4"]["cycles"] / 8 * 3 * 86400 * 0.28e-9

@@ -2,6 +2,7 @@ import pytest
 
 from qcs_embed import radio
 from qcs_embed.errors import InputError
+from qcs_embed.limits import MIN_PACKET
 
 
 @pytest.mark.parametrize(
@@ -21,16 +22,33 @@ def test_airtime(name, size, milliseconds):
 
 @pytest.mark.parametrize("region", ["us915", "as923", "au915"])
 def test_payloads_under_a_dwell_limit_are_the_most_that_fit_400_ms(region):
-    for rate in radio.DATA_RATES[region]:
+    for rate in radio.REGIONS[region].rates:
         link = radio.link(f"{region}-dr{rate}")
         assert link.airtime(link.payload) <= 0.4
         assert link.payload == 242 or link.airtime(link.payload + 1) > 0.4
 
 
-def test_a_link_sets_the_packet_size_unless_a_smaller_one_is_asked_for():
-    names = "US915-DR0", "eu868-dr2", "ble", "ble-185", "ble-517"
-    assert [radio.link(name).packet for name in names] == [11, 51, 20, 182, 512]
-    assert radio.link("eu868-dr5", 222).packet == 222
+@pytest.mark.parametrize(
+    ("region", "payloads"),
+    [
+        ("eu868", [51, 51, 51, 115, 242, 242]),
+        ("as923-nodwell", [51, 51, 115, 115, 242, 242]),
+        ("au915-nodwell", [51, 51, 51, 115, 242, 242]),
+        ("in865", [51, 51, 51, 115, 242, 242]),
+        ("kr920", [51, 51, 51, 115, 242, 242]),
+    ],
+)
+def test_regions_without_a_dwell_limit_start_at_sf12(region, payloads):
+    links = [radio.link(f"{region}-dr{rate}") for rate in range(6)]
+    assert [link.payload for link in links] == payloads
+    assert [link.spreading for link in links] == [12, 11, 10, 9, 8, 7]
+
+
+def test_a_lorawan_packet_leaves_room_for_mac_answers_unless_its_size_is_given():
+    names = "US915-DR0", "eu868-dr2", "eu868-dr5", "ble", "ble-185", "ble-517"
+    assert [radio.link(name).packet for name in names] == [MIN_PACKET, 46, 237, 20, 182, 512]
+    assert [radio.link("eu868-dr5", size).packet for size in (222, 242)] == [222, 242]
+    assert radio.link("us915-dr0", 11).packet == 11
 
 
 def test_a_day_worked_by_hand():
@@ -49,9 +67,10 @@ def test_a_day_worked_by_hand():
     ("arguments", "assumed", "remedy"),
     [
         (["wifi"], {}, "eu868-dr5"),
-        (["as923-dr0"], {}, "DR2 to DR6"),
+        (["as923-dr0"], {}, "DR2 to DR6.*as923-nodwell-dr0"),
+        (["kr920-dr6"], {}, "DR0 to DR5"),
         (["ble-22"], {}, "23 to 517"),
-        (["eu868-dr0", 52], {}, "11 to 51"),
+        (["eu868-dr0", 52], {}, f"{MIN_PACKET} to 51"),
         (["ble", None, 0.0], {}, "positive"),
         (["ble"], {"name": 1}, "radio_ma"),
         (["ble"], {"volts": float("nan")}, "out of range"),
