@@ -31,7 +31,7 @@ class Budget:
         _within("--max-ram", self.ram, 1, 2**31)
 
 
-DEFAULT_BUDGET = Budget(cycles=600, flash=48_000, ram=4000)  # for a recording
+DEFAULT_BUDGET = Budget(cycles=600, flash=64_000, ram=16_000)  # for a recording
 
 
 @dataclass(frozen=True)

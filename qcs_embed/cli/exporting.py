@@ -51,15 +51,15 @@ def add_parsers(commands: Commands) -> None:
         shared.add_reading_options(parser)
 
 
-def _pose(arguments: argparse.Namespace, radio: "Link | None", budget: Budget) -> "Problem":
+def _prepare(arguments: argparse.Namespace, radio: "Link | None", budget: Budget) -> "Problem":
     options = replace(shared.training_options(arguments), budget=budget)
     if not arguments.sources and not options.sparse:
         options = replace(options, sparse=PAPER_SOURCE, recipe=arguments.recipe or "paper")
     if radio:
         options = replace(options, packet=radio.packet)
-    from qcs_embed.training.posing import pose
+    from qcs_embed.training.preparation import prepare
 
-    return pose(shared.read_recording(arguments.sources, arguments) if arguments.sources else None, options)
+    return prepare(shared.read_recording(arguments.sources, arguments) if arguments.sources else None, options)
 
 
 @contextmanager
@@ -94,7 +94,7 @@ def _train(arguments: argparse.Namespace) -> None:
     shared.check_not_an_input(arguments.out, [*arguments.sources, *filter(None, [arguments.matrix])])
     if any(map(shared.is_model, arguments.sources)):
         raise InputError("train takes recordings, not a model. To get C from a model, use export.")
-    problem = _pose(arguments, link(arguments), shared.budget(arguments))
+    problem = _prepare(arguments, link(arguments), shared.budget(arguments))
     from qcs_embed import modelfile
     from qcs_embed.report.facts import Facts
     from qcs_embed.report.text import text
@@ -134,7 +134,7 @@ def _export(arguments: argparse.Namespace) -> None:
         exported = export(_load(arguments, radio), arguments.out, options, test)
     else:
         destination.check_destination(arguments.out)
-        problem = _pose(arguments, radio, options.training_budget)
+        problem = _prepare(arguments, radio, options.training_budget)
         if test:
             scoring.fitted(test, problem.signal)
         with _keeping(arguments.out) as keep:

@@ -1,1 +1,1 @@
-"""Everything that needs torch. Nothing else in the package imports this at start-up."""
+"""From a recording to an integer model. Only nn/ and the recipes that train networks import torch."""

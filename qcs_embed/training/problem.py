@@ -1,7 +1,7 @@
 """What a recipe trains on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
 
@@ -10,9 +10,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from qcs_embed import units
 from qcs_embed.host import measure
-from qcs_embed.model import Channel, Signal, sparse
+from qcs_embed.model import Channel, Codec, Model, Signal, sparse
+from qcs_embed.modelfile import new_model
 from qcs_embed.options import TrainOptions
-from qcs_embed.training.lowering import Scaling
+from qcs_embed.training.lowering.layers import Scaling
+from qcs_embed.training.target import Target
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,14 @@ class Problem:
     validation: list[np.ndarray]
     window: int | None  # rows of x in one window; None at variable rate, where the recipe may choose
     bits: int | None  # for each window; None at variable rate
+    target: Target = field(default_factory=lambda: Target(None))  # at fixed rate, only its bound counts
+
+    def model(self, codec: Codec) -> Model:
+        return new_model(codec, self.signal, self.options.packet)
+
+    def round_trip(self, codec: Codec) -> measure.RoundTrip:
+        """The validation data through the generated C, in real packets. It compiles the model."""
+        return measure.round_trip(self.model(codec), self.validation, max_delay=self.target.max_rows)
 
     @property
     def sparsity(self) -> int | None:
@@ -69,6 +79,12 @@ class Problem:
     def validation_inputs(self) -> list[np.ndarray]:
         rng = np.random.default_rng(0)
         return [measure.encoder_input(self.signal, x, rng) for x in self.validation]
+
+    @cached_property
+    def train_inputs(self) -> list[np.ndarray]:
+        """The training segments as the encoder gets them: (rows, channels) codes."""
+        rng = np.random.default_rng(0)
+        return [measure.encoder_input(self.signal, x, rng) for x in self.train]
 
     @cached_property
     def _rows(self) -> np.ndarray:

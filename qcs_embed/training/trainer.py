@@ -11,16 +11,16 @@ from qcs_embed.model import Figures, Model
 from qcs_embed.modelfile import new_model
 from qcs_embed.options import Budget, TrainOptions
 from qcs_embed.recording import Recording
-from qcs_embed.training import pursuit
-from qcs_embed.training.finishing import Trained
-from qcs_embed.training.posing import pose
+from qcs_embed.training.candidates import Trained
+from qcs_embed.training.preparation import prepare
 from qcs_embed.training.problem import Problem
+from qcs_embed.training.recipes import sparse_search
 from qcs_embed.verification import budgeting
 
 
 def train(recording: Recording | None, options: TrainOptions) -> Model:
     """With no recording, options.sparse gives the source. The same inputs give the same model on one machine."""
-    return solve(pose(recording, options))
+    return solve(prepare(recording, options))
 
 
 def solve(problem: Problem, keep: Callable[[Model], object] = lambda _: None) -> Model:
@@ -39,9 +39,15 @@ def solve(problem: Problem, keep: Callable[[Model], object] = lambda _: None) ->
             keep(model := new_model(trained.codec, problem.signal, problem.options.packet))
     trip = measure.round_trip(model, problem.validation)
     curves = baselines.curves(problem.signal, problem.train, problem.validation)
-    loss = trained.integer_nmse_db - trained.float_nmse_db
+    float_db = trip.nmse_db if trained.float_nmse_db is None else trained.float_nmse_db
     figures = Figures(
-        problem.options.recipe, trip.nmse_db, trained.float_nmse_db, trip.bits_per_sample, curves, loss, model.packet
+        problem.options.recipe,
+        trip.nmse_db,
+        float_db,
+        trip.bits_per_sample,
+        curves,
+        trained.lowering_loss_db,
+        model.packet,
     )
     keep(model := replace(model, figures=figures))
     budgeting.check(model, budget, rows)
@@ -50,9 +56,9 @@ def solve(problem: Problem, keep: Callable[[Model], object] = lambda _: None) ->
 
 def _by_pursuit(problem: Problem) -> Trained | None:
     options = problem.options
-    if options.recipe != "default" or options.latents or not problem.sparsity or not pursuit.atoms_for(problem):
+    if options.recipe != "default" or options.latents or not problem.sparsity or not sparse_search.atoms_for(problem):
         return None
-    trained = pursuit.train(problem)
+    trained = sparse_search.train(problem)
     if options.budget != Budget():
         model = new_model(trained.codec, problem.signal, options.packet)
         if budgeting.overruns(model, budgeting.cost_on_m4(model), options.budget):
@@ -61,8 +67,10 @@ def _by_pursuit(problem: Problem) -> Trained | None:
 
 
 def _by_gradient(problem: Problem) -> Trained:
-    from qcs_embed.training import block, loop, paper, stream  # torch takes seconds to import
+    from qcs_embed.training.nn import loop  # torch takes seconds to import
+    from qcs_embed.training.recipes import fixed_rate, paper
+    from qcs_embed.training.recipes.variable_rate import recipe as variable_rate
 
     with loop.seeded(problem.options):
-        recipe = paper if problem.options.recipe != "default" else block if problem.bits else stream
+        recipe = paper if problem.options.recipe != "default" else fixed_rate if problem.bits else variable_rate
         return recipe.train(problem)

@@ -11,7 +11,7 @@ from qcs_embed.codegen import generator
 from qcs_embed.host import measure
 from qcs_embed.model import sparse
 from qcs_embed.training.channels import choose_channels
-from qcs_embed.training.posing import pose
+from qcs_embed.training.preparation import prepare
 from qcs_embed.verification import budgeting
 from qcs_embed.verification.compare import verify
 
@@ -149,7 +149,7 @@ def test_a_users_front_end_takes_y_and_gives_x(tmp_path, recipe):
 
 def test_validation_is_split_off_by_time_and_no_window_spans_two_files():
     files = [10000 * n + np.arange(1000.0) for n in range(3)]
-    problem = pose(qcs.Recording.from_arrays(*files), qcs.TrainOptions(bytes=4, window=32))
+    problem = prepare(qcs.Recording.from_arrays(*files), qcs.TrainOptions(bytes=4, window=32))
     for whole, early, late in zip(files, problem.train, problem.validation, strict=True):
         assert_array_equal(np.concatenate([early, late])[:, 0], whole)
     codes = problem.scaling(32).apply(problem.stretches(np.random.default_rng(0), 5000, 32))
@@ -160,7 +160,7 @@ def test_validation_is_split_off_by_time_and_no_window_spans_two_files():
 
 def test_a_quiet_ending_is_not_what_validates():
     x = np.concatenate([heartbeat(8000), np.full(2000, 1000)])
-    problem = pose(qcs.Recording.from_arrays(x), qcs.TrainOptions())
+    problem = prepare(qcs.Recording.from_arrays(x), qcs.TrainOptions())
     (early, late), (validation,) = problem.train, problem.validation
     assert validation.std() > 0.8 * x.std()
     assert_array_equal(np.concatenate([early, validation, late])[:, 0], x)

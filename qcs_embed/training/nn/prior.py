@@ -10,8 +10,8 @@ from torch import nn
 from qcs_embed.codec import entropy_tables
 from qcs_embed.model import MIXTURE_PARAMETERS, Entropy
 from qcs_embed.reference.prior import COLD_MARK
-from qcs_embed.training.loop import array
-from qcs_embed.training.lowering import Dense, Scaling, lower
+from qcs_embed.training.lowering.layers import Dense, Scaling, lower
+from qcs_embed.training.nn.loop import array
 
 ACTIVITY_GAIN = 0.5  # per octave
 LOG_SCALE_RANGE = (-3.4, 5.3)  # what the sharpness table spans

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from qcs_embed.training.loop import array
-from qcs_embed.training.lowering import Dense, Scaling
-from qcs_embed.training.soap import Soap
+from qcs_embed.training.lowering.layers import Dense, Scaling
+from qcs_embed.training.nn.loop import array
+from qcs_embed.training.nn.soap import Soap
 
 LINEAR_RATE = 0.2  # a linear map starts near its optimum, and small changes to it matter
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from qcs_embed.limits import MAX_LATENTS, MAX_VARIABLE_FRAME
-from qcs_embed.training.finishing import DEFAULT_BOUND
-from qcs_embed.training.networks import layer_sizes, principal_axes
-from qcs_embed.training.prior import Wiring
+from qcs_embed.training.nn.networks import layer_sizes, principal_axes
+from qcs_embed.training.nn.prior import Wiring
 from qcs_embed.training.problem import Problem
-from qcs_embed.training.sizing import layer_cost
+from qcs_embed.training.shape_search import layer_cost
+from qcs_embed.training.target import DEFAULT_BOUND
 
 ALL = MAX_LATENTS
 

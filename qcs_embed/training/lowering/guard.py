@@ -1,40 +1,23 @@
-"""What every recipe does with its integer networks: score them, narrow their weights, and set the guard."""
+"""Calibrates the guard of a network codec on the validation data."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from qcs_embed.codec.arithmetic import Layer
-from qcs_embed.model import Codec, Guard, Network
-from qcs_embed.reference.frames import apply, code_words, indices_of, overlapping, with_history
-from qcs_embed.training.lowering import Dense, Scaling, lower
+from qcs_embed.model import Codec, Guard
+from qcs_embed.training.lowering.layers import Dense, Scaling, lower
+from qcs_embed.training.lowering.scoring import through
 from qcs_embed.training.problem import Problem
-from qcs_embed.training.sizing import layer_cost
+from qcs_embed.training.target import DEFAULT_BOUND
 
-INT8_ALLOWANCE_DB = 0.07
-INT8_FROM_WEIGHTS = 1024  # a smaller layer saves too little flash to be worth its slower kernel
 BLOCK_ROWS = 128
-DEFAULT_BOUND = 11  # times the RMS error
-
-
-@dataclass(frozen=True)
-class Trained:
-    codec: Codec
-    float_nmse_db: float
-    integer_nmse_db: float
 
 
 def open_guard(channels: int) -> Guard:
     """One that hardly ever trips, for a codec whose errors are not known yet. It takes as many cycles as a real one."""
     ones = np.ones(channels, np.int32)
     return Guard(65534 * ones, ones, 2**28, 2**29, np.zeros(channels, np.int16))
-
-
-def edge_padded(rows: np.ndarray, hop: int, span: int) -> np.ndarray:
-    """One whole stream, with its first and last rows repeated as the encoder does."""
-    lead = (span - 1) * hop
-    return np.pad(rows, [(lead, -len(rows) % hop + lead), (0, 0)], "edge")
 
 
 def projection(problem: Problem, x: np.ndarray, decoded: slice) -> tuple[Layer, ...]:
@@ -53,50 +36,6 @@ def projection(problem: Problem, x: np.ndarray, decoded: slice) -> tuple[Layer, 
     )
     readings = problem.scaling(problem.window).apply(x) * x_scale + x_offset
     return lower([layer], readings, Scaling(1 / x_scale, -x_offset / x_scale), start=decoded.start)
-
-
-def float_nmse_db(problem: Problem, network: Callable[[np.ndarray], np.ndarray]) -> float:
-    """Of a fixed-rate codec that maps normalised windows of its input to normalised windows of x."""
-    assert problem.window
-    inputs, decoded = problem.input_scaling, []
-    for rows in problem.validation_inputs:
-        windows = inputs.undo(edge_padded(rows, problem.hop, 1).reshape(-1, len(inputs.scale)))
-        parts = np.array_split(windows, -(-len(windows) // 1024))
-        decoded.append(problem.scaling(problem.window).apply(np.vstack(list(map(network, parts)))))
-    return problem.error_db(decoded)
-
-
-def _through(codec: Codec, network: Network, rows: np.ndarray) -> np.ndarray:
-    spans = overlapping(edge_padded(rows, codec.hop, codec.span).reshape(-1, codec.frame_in), codec.span)
-    codes = with_history(None, code_words(codec, indices_of(codec, spans)), codec.delay)
-    return apply(network, overlapping(codes, codec.span))[codec.delay :]
-
-
-def integer_nmse_db(problem: Problem, codec: Codec) -> float:
-    return problem.error_db([_through(codec, codec.decoder, rows) for rows in problem.validation_inputs])
-
-
-def with_int8(
-    problem: Problem,
-    build: Callable[[Sequence[bool]], Codec],
-    float_db: float,
-    spare_cycles: float,
-    planned: Sequence[bool] = (),
-) -> Trained:
-    """Narrows the layers that the budget counts on, then others, largest first, while that costs next to no error."""
-    codec = build(planned)
-    sensor_runs = len(codec.encoder.layers) + (len(codec.decoder.layers) if codec.monitor else 0)
-    layers = codec.encoder.layers + codec.decoder.layers
-    best, narrow = Trained(codec, float_db, integer_nmse_db(problem, codec)), list(planned) or [False] * len(layers)
-    for n in sorted(range(sensor_runs), key=lambda n: -layers[n].weights.size):
-        size = layers[n].inputs, layers[n].outputs
-        slower = (layer_cost(*size, narrow=True) - layer_cost(*size))[0]
-        if layers[n].weights.size >= INT8_FROM_WEIGHTS and not narrow[n] and slower <= spare_cycles:
-            trial = [*narrow[:n], True, *narrow[n + 1 :]]
-            codec = build(trial)
-            if (nmse := integer_nmse_db(problem, codec)) <= float_db + INT8_ALLOWANCE_DB:
-                best, narrow, spare_cycles = Trained(codec, float_db, nmse), trial, spare_cycles - slower
-    return best
 
 
 def with_guard(problem: Problem, codec: Codec, tolerance: float, rms: np.ndarray | None = None) -> Codec:
@@ -137,7 +76,7 @@ def with_guard(problem: Problem, codec: Codec, tolerance: float, rms: np.ndarray
 def _errors(codec: Codec, rows: np.ndarray) -> np.ndarray:
     if codec.monitor is None:
         return rows.astype(float) - codec.guard.centre
-    return rows.astype(float) - _through(codec, codec.monitor, rows).reshape(-1, codec.channels_in)[: len(rows)]
+    return rows.astype(float) - through(codec, codec.monitor, rows).reshape(-1, codec.channels_in)[: len(rows)]
 
 
 def _worst_block(energy: np.ndarray, rows: int) -> float:

@@ -11,10 +11,14 @@ from torch import nn
 from qcs_embed.codec.arithmetic import saturate
 from qcs_embed.limits import MAX_LATENTS
 from qcs_embed.model import Codec, Network, TableQuantizer
-from qcs_embed.training import finishing, sizing
-from qcs_embed.training.loop import array, descend, tensor
-from qcs_embed.training.lowering import Dense, Scaling, lower
-from qcs_embed.training.networks import Refined, layer_sizes, optimizer_for, principal_axes
+from qcs_embed.training import shape_search
+from qcs_embed.training.candidates import Trained
+from qcs_embed.training.lowering.guard import open_guard, projection, with_guard
+from qcs_embed.training.lowering.layers import Dense, Scaling, lower
+from qcs_embed.training.lowering.narrowing import INT8_FROM_WEIGHTS, with_int8
+from qcs_embed.training.lowering.scoring import float_nmse_db
+from qcs_embed.training.nn.loop import array, descend, tensor
+from qcs_embed.training.nn.networks import Refined, layer_sizes, optimizer_for, principal_axes
 from qcs_embed.training.problem import Problem
 
 STEPS, PILOT_SHARE, BATCH, RATE = 20_000, 0.04, 512, 1e-2
@@ -78,7 +82,7 @@ class Block(nn.Module):
         return TableQuantizer(self.shape.bits.count(bits), saturate(np.round(thresholds)), saturate(np.round(codebook)))
 
 
-def train(problem: Problem) -> finishing.Trained:
+def train(problem: Problem) -> Trained:
     options, rng = problem.options, np.random.default_rng(problem.options.seed)
     assert problem.window
     x = problem.stretches(rng, 8192, problem.window)
@@ -100,15 +104,15 @@ def train(problem: Problem) -> finishing.Trained:
     def untrained(shape: Shape) -> Codec:
         return _lower(problem, Block(shape, x, y), x, y, planned(shape))
 
-    ladders = sizing.contenders(
+    ladders = shape_search.contenders(
         problem, ([Shape(bits, width) for width in WIDTHS] for bits in allocations), estimate, 2
     )
     if len(ladders) > 1:
         ladders.sort(key=lambda ladder: fit(ladder[0], PILOT_SHARE * steps, "trying a shape")[0])
-    shape, spare = sizing.richest(problem, ladders[0], estimate, untrained)
+    shape, spare = shape_search.richest(problem, ladders[0], estimate, untrained)
     nmse, network = fit(shape, steps, "training")
-    trained = finishing.with_int8(problem, partial(_lower, problem, network, x, y), nmse, spare, planned(shape))
-    return replace(trained, codec=finishing.with_guard(problem, trained.codec, 3 if problem.signal.front_end else 6))
+    trained = with_int8(problem, partial(_lower, problem, network, x, y), nmse, spare, planned(shape))
+    return replace(trained, codec=with_guard(problem, trained.codec, 3 if problem.signal.front_end else 6))
 
 
 def _allocations(problem: Problem, variances: np.ndarray) -> tuple[list[tuple[int, ...]], float]:
@@ -135,7 +139,7 @@ def _layers(length: int, inputs: int, narrow: bool, shape: Shape) -> list[tuple[
     """Inputs, outputs, and whether to count on int8. A last layer holds the linear map, which is too fine for that."""
     networks = layer_sizes(inputs, shape.encoder, len(shape.bits)), layer_sizes(len(shape.bits), shape.decoder, length)
     return [
-        (*size, narrow and n + 1 < len(sizes) and size[0] * size[1] >= finishing.INT8_FROM_WEIGHTS)
+        (*size, narrow and n + 1 < len(sizes) and size[0] * size[1] >= INT8_FROM_WEIGHTS)
         for sizes in networks
         for n, size in enumerate(sizes)
     ]
@@ -149,7 +153,7 @@ def _estimate(problem: Problem, length: int, inputs: int, narrow: bool, shape: S
         tables + 2200,
         2 * (inputs + 2 * latents) + problem.options.packet + 300,
     ]
-    return (sum(sizing.layer_cost(*layer) for layer in layers) + np.array(around)) / [length, 1, 1]
+    return (sum(shape_search.layer_cost(*layer) for layer in layers) + np.array(around)) / [length, 1, 1]
 
 
 def _fit(problem: Problem, network: Block, rng: np.random.Generator, steps: int, label: str) -> tuple[float, Block]:
@@ -162,7 +166,7 @@ def _fit(problem: Problem, network: Block, rng: np.random.Generator, steps: int,
         return (nn.functional.mse_loss(decoded, tensor(x, network)) + 1e-12).log()
 
     def checkpoint() -> tuple[float, dict[str, torch.Tensor]]:
-        nmse = finishing.float_nmse_db(problem, lambda y: array(network(tensor(y, network))))
+        nmse = float_nmse_db(problem, lambda y: array(network(tensor(y, network))))
         return nmse, {name: value.clone() for name, value in network.state_dict().items()}
 
     best = checkpoint()
@@ -187,8 +191,8 @@ def _lower(problem: Problem, network: Block, x: np.ndarray, y: np.ndarray, narro
     decoder = Network(
         codes.shape[1], lower(layers[split:], codes, Scaling.even(codes.shape[1], CODE_SCALE), narrow[split:])
     )
-    guard = finishing.open_guard(len(signal.inputs))
+    guard = open_guard(len(signal.inputs))
     if signal.front_end:
-        guard = replace(guard, projection=finishing.projection(problem, x, decoder.result))
+        guard = replace(guard, projection=projection(problem, x, decoder.result))
     quantizers = tuple(network.quantizer(bits) for bits in dict.fromkeys(network.shape.bits))
     return Codec(problem.hop, 1, len(signal.inputs), len(signal.outputs), encoder, decoder, guard, quantizers)

@@ -10,7 +10,7 @@ SHARE = 0.25
 LOG_SPEED, LOG_GAIN, ECHO_GAIN, LONGEST_ECHO, TURNED = 0.4, 0.4, 0.5, 32, 0.25
 
 
-def estranged(rng: np.random.Generator, x: np.ndarray, rows: int) -> np.ndarray:
+def varied(rng: np.random.Generator, x: np.ndarray, rows: int) -> np.ndarray:
     """`rows` of each run in (runs, time, channels): at another speed and gain, echoed, and now and then turned."""
     runs, run, time = len(x), np.arange(len(x))[:, None], np.arange(rows)
     speed = np.minimum(np.exp(rng.uniform(-LOG_SPEED, LOG_SPEED, (runs, 1))), (x.shape[1] - 1) / rows)

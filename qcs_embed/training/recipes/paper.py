@@ -15,9 +15,13 @@ from qcs_embed.errors import InputError
 from qcs_embed.limits import MAX_LATENTS
 from qcs_embed.model import Codec, Network, TableQuantizer
 from qcs_embed.options import Budget
-from qcs_embed.training import finishing, sizing
-from qcs_embed.training.loop import array, descend, tensor
-from qcs_embed.training.lowering import Curve, Dense, Scaling, lower
+from qcs_embed.training import shape_search
+from qcs_embed.training.candidates import Trained
+from qcs_embed.training.lowering.guard import open_guard, with_guard
+from qcs_embed.training.lowering.layers import Curve, Dense, Scaling, lower
+from qcs_embed.training.lowering.narrowing import with_int8
+from qcs_embed.training.lowering.scoring import float_nmse_db
+from qcs_embed.training.nn.loop import array, descend, tensor
 from qcs_embed.training.problem import Problem
 
 STEPS, BATCH, RATE = 32_000, 100, 3e-3
@@ -76,7 +80,7 @@ def _linears(layers: nn.ModuleList) -> list[nn.Linear]:
     return [layer for layer in layers if isinstance(layer, nn.Linear)]
 
 
-def train(problem: Problem) -> finishing.Trained:
+def train(problem: Problem) -> Trained:
     options, length = problem.options, len(problem.signal.outputs) * problem.hop
     assert problem.bits and problem.window
     if length > LONGEST_WINDOW:
@@ -95,7 +99,7 @@ def train(problem: Problem) -> finishing.Trained:
         math.inf,
     )
     if options.budget != Budget():  # The shape is fixed, so all that a budget can do is refuse it in time.
-        spare = sizing.richest(
+        spare = shape_search.richest(
             problem, [network], lambda _: np.zeros(3), lambda network: _lower(problem, network, y, ())
         )[1]
 
@@ -111,9 +115,9 @@ def train(problem: Problem) -> finishing.Trained:
     optimizer = torch.optim.Adam([weights, quantizer], RATE * min(1, 20 / length), fused=True)
     for _ in descend(optimizer, loss_at, max(1, round(STEPS * options.effort)), "training", options.progress):
         pass
-    nmse = finishing.float_nmse_db(problem, lambda y: array(network(tensor(y, network))))
-    trained = finishing.with_int8(problem, partial(_lower, problem, network, y), nmse, spare)
-    return replace(trained, codec=finishing.with_guard(problem, trained.codec, tolerance=2))
+    nmse = float_nmse_db(problem, lambda y: array(network(tensor(y, network))))
+    trained = with_int8(problem, partial(_lower, problem, network, y), nmse, spare)
+    return replace(trained, codec=with_guard(problem, trained.codec, tolerance=2))
 
 
 def _batches(
@@ -160,6 +164,6 @@ def _lower(problem: Problem, network: QcsDnn, y: np.ndarray, narrow: Sequence[bo
     decoder = lower(chain, codes, Scaling.even(latents, code_scale), narrow[2:])
 
     channels = len(problem.signal.inputs)
-    guard = replace(finishing.open_guard(channels), centre=saturate(np.round(problem.input_scaling.offset[:channels])))
+    guard = replace(open_guard(channels), centre=saturate(np.round(problem.input_scaling.offset[:channels])))
     networks = Network(y.shape[1], encoder), Network(latents, decoder)
     return Codec(problem.hop, 1, channels, len(problem.signal.outputs), *networks, guard, (quantizer,))

@@ -1,6 +1,7 @@
 """From options and a recording to what a recipe trains on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,16 +14,15 @@ from qcs_embed.options import DEFAULT_NMSE, TrainOptions
 from qcs_embed.recording import ReadOptions, Recording, read
 from qcs_embed.training.channels import choose_channels
 from qcs_embed.training.problem import Problem
+from qcs_embed.training.split import excerpt, split
+from qcs_embed.training.target import Target
 
-TYPICAL_WITHIN = 2  # times the whole segment's variance, and its power of change
-VALIDATION_SHARE = 0.12
 MOST_TRAINING_SAMPLES, MOST_VALIDATION_SAMPLES = 2**24, 2**20
-FEWEST_ROWS, FEWEST_WINDOWS = 256, 20
 DEFAULT_RATE = 2.0
 SPARSE_DRAWS = 20000
 
 
-def pose(recording: Recording | None, options: TrainOptions) -> Problem:
+def prepare(recording: Recording | None, options: TrainOptions) -> Problem:
     """Refuses, before any training, options that do not go together and data that is too little."""
     if (recording is None) == (options.sparse is None):
         raise InputError("Training needs one source. Give either recordings or --sparse N,M,K.")
@@ -38,7 +38,7 @@ def pose(recording: Recording | None, options: TrainOptions) -> Problem:
     if options.noise is not None and not (options.sparse or options.matrix):
         raise InputError("--noise belongs to a compressive front end. Give --matrix or --sparse, or leave it out.")
     matrix = _read_matrix(options.matrix) if options.matrix else None
-    return _pose_recording(recording, options, matrix, variable) if recording else _pose_sparse(options, matrix)
+    return _prepare_recording(recording, options, matrix, variable) if recording else _prepare_sparse(options, matrix)
 
 
 def _read_matrix(path: Path) -> np.ndarray:
@@ -75,7 +75,7 @@ def _bits(options: TrainOptions, samples: int) -> int:
     return bits
 
 
-def _pose_sparse(options: TrainOptions, matrix: np.ndarray | None) -> Problem:
+def _prepare_sparse(options: TrainOptions, matrix: np.ndarray | None) -> Problem:
     assert options.sparse
     length, measurements, sparsity = options.sparse
     matrix = sparse.dct_matrix(length, measurements) if matrix is None else matrix
@@ -98,14 +98,16 @@ def _pose_sparse(options: TrainOptions, matrix: np.ndarray | None) -> Problem:
     return Problem(options, signal, [train], [validation], length, _bits(options, length))
 
 
-def _pose_recording(recording: Recording, options: TrainOptions, matrix: np.ndarray | None, variable: bool) -> Problem:
+def _prepare_recording(
+    recording: Recording, options: TrainOptions, matrix: np.ndarray | None, variable: bool
+) -> Problem:
     count = len(recording.names)
     if count > limits.MAX_CHANNELS:
         raise InputError(
             f"The recording has {count} channels, and {limits.MAX_CHANNELS} is the most. Pick some with --columns."
         )
     window = _window(recording, options, matrix, variable)
-    train, validation = _split(recording.segments, window or 4)
+    train, validation = split(recording.segments, window or 4)
     # At fixed rate the error is not known yet: about 6 dB a bit, on top of what the correlation gives.
     bits = None if variable or not window else _bits(options, window * count)
     nmse = (options.nmse or DEFAULT_NMSE) if not (bits and window) else max(-60, -21 - 6 * bits / (window * count))
@@ -113,10 +115,21 @@ def _pose_recording(recording: Recording, options: TrainOptions, matrix: np.ndar
     finest = max(channel.scale for channel in channels) / 2
     if options.max_error is not None and options.max_error < finest:
         raise InputError(f"--max-error is finer than 16 bits can hold over this range. Give at least {finest:g}.")
-    train, validation = _excerpt(train, MOST_TRAINING_SAMPLES), _excerpt(validation, MOST_VALIDATION_SAMPLES)
+    train, validation = excerpt(train, MOST_TRAINING_SAMPLES), excerpt(validation, MOST_VALIDATION_SAMPLES)
     front_end = None if matrix is None else _front_end(matrix, options.noise or 0.0, train + validation)
     signal = Signal(channels, recording.named, recording.sample_rate, front_end)
-    return Problem(options, signal, train, [measure.whole_outputs(signal, x) for x in validation], window, bits)
+    problem = Problem(options, signal, train, [measure.whole_outputs(signal, x) for x in validation], window, bits)
+    return replace(problem, target=_target(problem, nmse))
+
+
+def _target(problem: Problem, nmse: float) -> Target:
+    scale = np.array([channel.scale for channel in problem.signal.channels])
+    largest = problem.options.max_error
+    # Less the half code that a reading may lose on its way in.
+    bound = None if largest is None else np.clip(largest / scale - 0.5, 0, 2**31 - 1).astype(np.int32)
+    if problem.bits:
+        return Target(None, bound)
+    return Target(problem.scaling(1).scale * (problem.power * 10 ** (nmse / 10)) ** 0.5, bound, nmse)
 
 
 def _window(recording: Recording, options: TrainOptions, matrix: np.ndarray | None, variable: bool) -> int | None:
@@ -134,45 +147,6 @@ def _window(recording: Recording, options: TrainOptions, matrix: np.ndarray | No
     if window and window * count > largest:
         raise InputError(f"That window holds {window * count} samples, and {largest} is the most. Lower --window.")
     return window
-
-
-def _split(segments: Sequence[np.ndarray], window: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """By time: one stretch of each segment validates or, where segments are short, the last segments do."""
-    usable = [x for x in segments if len(x) >= 4 * window]
-    rows, needed = sum(map(len, usable)), max(FEWEST_ROWS, FEWEST_WINDOWS * window)
-    if rows < needed:
-        runs = f", in unbroken runs of at least {4 * window}" if len(usable) < len(segments) else ""
-        remedy = "Record more, or give a smaller --window." if needed > FEWEST_ROWS else "Record more."
-        raise InputError(f"Training needs at least {needed:,} rows{runs}, and has {rows:,}. {remedy}")
-    if len(usable) >= 8 and rows / len(usable) < 4096:
-        held = round(VALIDATION_SHARE * len(usable))
-        return usable[:-held], usable[-held:]
-    spread = np.maximum(np.mean([x[:: len(x) // 4096 + 1].std(0) for x in usable], 0), 1e-30)
-    cuts = [(x, _typical_stretch(x, max(window, round(VALIDATION_SHARE * len(x))), spread)) for x in usable]
-    train = [part for x, cut in cuts for part in (x[: cut.start], x[cut.stop :]) if len(part) >= window]
-    return train, [x[cut] for x, cut in cuts]
-
-
-def _typical_stretch(x: np.ndarray, rows: int, spread: np.ndarray) -> slice:
-    """The last stretch that is about as hard to code as the whole. A quiet weekend would set the wrong error."""
-
-    def character(part: np.ndarray) -> np.ndarray:
-        picks = np.linspace(1, len(part) - 1, min(len(part), 16384), dtype=int)
-        now, before = part[picks] / spread, part[picks - 1] / spread
-        return np.log([now.var(0).mean() + 1e-12, np.abs(now - before).mean() ** 2 + 1e-12])
-
-    whole, stretches = character(x), [slice(end - rows, end) for end in range(len(x), rows - 1, -rows)]
-    return min(stretches, key=lambda cut: np.abs(character(x[cut]) - whole).max() // np.log(TYPICAL_WITHIN))
-
-
-def _excerpt(segments: list[np.ndarray], most: int) -> list[np.ndarray]:
-    """Pieces spread evenly, so that time and memory stop growing with the recording."""
-    total = sum(x.size for x in segments)
-    if total <= most:
-        return segments
-    rows = max(4 * limits.MAX_FRAME, most // 16) // segments[0].shape[1]
-    pieces = [piece for x in segments for piece in np.array_split(x, max(1, len(x) // rows))]
-    return [pieces[n] for n in np.linspace(0, len(pieces) - 1, max(1, len(pieces) * most // total), dtype=int)]
 
 
 def _front_end(matrix: np.ndarray, noise: float, segments: Sequence[np.ndarray]) -> FrontEnd:

@@ -16,13 +16,19 @@ from qcs_embed.model import Codec, Network
 from qcs_embed.model.packet import HEADER_BYTES
 from qcs_embed.modelfile import new_model
 from qcs_embed.options import DEFAULT_NMSE
-from qcs_embed.training import finishing, sizing, strangers, stream_shapes
-from qcs_embed.training.loop import array, descend, tensor
-from qcs_embed.training.lowering import Scaling, lower
-from qcs_embed.training.networks import Refined, optimizer_for
-from qcs_embed.training.prior import Prior
+from qcs_embed.training import augment, shape_search
+from qcs_embed.training.candidates import Trained
+from qcs_embed.training.lowering.guard import open_guard, with_guard
+from qcs_embed.training.lowering.layers import Scaling, lower
+from qcs_embed.training.lowering.narrowing import with_int8
+from qcs_embed.training.lowering.scoring import edge_padded
+from qcs_embed.training.nn.loop import array, descend, tensor
+from qcs_embed.training.nn.networks import Refined, optimizer_for
+from qcs_embed.training.nn.prior import Prior
 from qcs_embed.training.problem import Problem
-from qcs_embed.training.stream_shapes import Shape
+from qcs_embed.training.recipes.variable_rate import shapes
+from qcs_embed.training.recipes.variable_rate.shapes import Shape
+from qcs_embed.training.target import DEFAULT_BOUND
 
 STEPS, PILOT_STEPS, PILOTS, RATE = 18_000, 750, 10, 1e-2
 BATCH_LATENTS, LONGEST_RUN = 14_000, 32
@@ -90,10 +96,10 @@ class Training:
         self.validation = tensor(runs[: len(runs) // rows * rows].reshape(-1, rows * joined.shape[1]), self.network)
 
     def batch(self, runs: int) -> torch.Tensor:
-        x, strange = self.problem.stretches(self.rng, runs, self.rows, vary=True), math.ceil(strangers.SHARE * runs)
+        x, strange = self.problem.stretches(self.rng, runs, self.rows, vary=True), math.ceil(augment.SHARE * runs)
         rows = min(2 * self.rows, max(map(len, self.problem.train)))
         longer = self.problem.stretches(self.rng, strange, rows, vary=True).reshape(strange, rows, -1)
-        x[:strange] = strangers.estranged(self.rng, longer, self.rows).reshape(strange, -1)
+        x[:strange] = augment.varied(self.rng, longer, self.rows).reshape(strange, -1)
         return tensor(x, self.network)
 
     def _loss_at(self, done: float) -> torch.Tensor:
@@ -110,7 +116,7 @@ class Training:
         bits, errors = self.network(self.validation, hard=True)
         # Roughly what the guard does: a frame with an error beyond the bound gets residuals.
         rms = self.error**0.5
-        alarms = errors.abs().amax(2, keepdim=True) > finishing.DEFAULT_BOUND * rms
+        alarms = errors.abs().amax(2, keepdim=True) > DEFAULT_BOUND * rms
         bits += (alarms * 2 * (1 + errors.abs() / (2 * rms)).log2()).mean()
         error = torch.where(alarms, errors.square().clamp(max=self.error), errors.square()).mean()
         state = {name: value.clone() for name, value in self.network.state_dict().items()}
@@ -144,7 +150,7 @@ class Training:
         network, decoded = self.network, []
         hop, span = network.shape.start.hop, network.shape.span
         for x in self.problem.validation:
-            padded = finishing.edge_padded(self.problem.normalised(x), hop, span)
+            padded = edge_padded(self.problem.normalised(x), hop, span)
             indices = network.analyse(tensor(padded.reshape(1, -1), network))[1]
             decoded.append(self.problem.scaling(hop).apply(array(network.decoder(network.histories(indices))[0])))
         return self.problem.error_db(decoded)
@@ -167,19 +173,17 @@ class Training:
             span * latents, lower(network.decoder.layers(problem.scaling(hop)), histories, codes.tile(span), narrow[1:])
         )
         entropy = network.prior.lower(indices, network.log_step.exp(), shift)
-        return Codec(
-            hop, span, frame // hop, frame // hop, encoder, decoder, finishing.open_guard(frame // hop), entropy=entropy
-        )
+        return Codec(hop, span, frame // hop, frame // hop, encoder, decoder, open_guard(frame // hop), entropy=entropy)
 
 
-def train(problem: Problem) -> finishing.Trained:
+def train(problem: Problem) -> Trained:
     options, rng = problem.options, np.random.default_rng(problem.options.seed)
     target_db = options.nmse or DEFAULT_NMSE
-    error, estimate = 10 ** (target_db / 10) * problem.power, partial(stream_shapes.estimate, problem)
+    error, estimate = 10 ** (target_db / 10) * problem.power, partial(shapes.estimate, problem)
     # No more steps than the data can bear.
     steps = options.effort * min(STEPS, 6000 + 0.03 * sum(x.size for x in problem.train))
 
-    ladders = sizing.contenders(problem, stream_shapes.ladders(problem, rng, error), estimate, PILOTS)
+    ladders = shape_search.contenders(problem, shapes.ladders(problem, rng, error), estimate, PILOTS)
     if len(ladders) > 1:
         pilot_steps = max(1, round(PILOT_STEPS * options.effort))
         ladders.sort(key=lambda ladder: Training(problem, ladder[0], error).run(pilot_steps, "trying a shape"))
@@ -188,7 +192,7 @@ def train(problem: Problem) -> finishing.Trained:
         training = Training(problem, shape, error)
         return training.lower(training.batch(16))
 
-    shape, spare_cycles = sizing.richest(problem, ladders[0], estimate, untrained)
+    shape, spare_cycles = shape_search.richest(problem, ladders[0], estimate, untrained)
     training = Training(problem, shape, error)
     training.run(max(1, round(steps)), "training")
     return _land(training, target_db, spare_cycles)
@@ -197,7 +201,7 @@ def train(problem: Problem) -> finishing.Trained:
 class Attempt(NamedTuple):
     miss: float  # dB better than asked
     bits: float
-    trained: finishing.Trained
+    trained: Trained
 
     @property
     def rank(self) -> tuple[int, float]:
@@ -206,16 +210,16 @@ class Attempt(NamedTuple):
         return (0, abs(self.miss)) if on_target else (1, self.bits) if self.miss > 0 else (2, -self.miss)
 
 
-def _land(training: Training, target_db: float, spare_cycles: float) -> finishing.Trained:
+def _land(training: Training, target_db: float, spare_cycles: float) -> Trained:
     """Turns the step until real packets, residuals and all, give the wanted NMSE on the validation data."""
     problem, x = training.problem, training.batch(8 * training.runs)
     rms = min(training.error, 10 ** (target_db / 10)) ** 0.5 * problem.scaling(1).scale
 
-    def lowered() -> finishing.Trained:
-        return finishing.with_int8(problem, partial(training.lower, x), training.float_nmse_db(), spare_cycles)
+    def lowered() -> Trained:
+        return with_int8(problem, partial(training.lower, x), training.float_nmse_db(), spare_cycles)
 
-    def attempt(trained: finishing.Trained, tolerance: float = GUARD_TOLERANCE) -> Attempt:
-        codec = finishing.with_guard(problem, trained.codec, tolerance, rms)
+    def attempt(trained: Trained, tolerance: float = GUARD_TOLERANCE) -> Attempt:
+        codec = with_guard(problem, trained.codec, tolerance, rms)
         trip = measure.round_trip(new_model(codec, problem.signal, problem.options.packet), problem.validation)
         return Attempt(target_db - trip.nmse_db, trip.bits_per_sample, replace(trained, codec=codec))
 

@@ -14,8 +14,10 @@ from qcs_embed.codec.arithmetic import saturate
 from qcs_embed.model import Codec, Network, Pursuit, TableQuantizer
 from qcs_embed.reference.frames import latents_of
 from qcs_embed.reference.pursuit import scatter
-from qcs_embed.training import finishing
-from qcs_embed.training.lowering import Dense, lower
+from qcs_embed.training.candidates import Trained
+from qcs_embed.training.lowering.guard import open_guard, projection, with_guard
+from qcs_embed.training.lowering.layers import Dense, lower
+from qcs_embed.training.lowering.scoring import integer_nmse_db
 from qcs_embed.training.problem import Problem
 
 FEWEST_AMPLITUDE_BITS = 3
@@ -30,7 +32,7 @@ def atoms_for(problem: Problem) -> int:
     return atoms if problem.sparsity <= limits.MAX_ATOMS and 2 * problem.sparsity < len(problem.signal.inputs) else 0
 
 
-def train(problem: Problem) -> finishing.Trained:
+def train(problem: Problem) -> Trained:
     front_end, atoms, rng = problem.signal.front_end, atoms_for(problem), np.random.default_rng(problem.options.seed)
     assert front_end and problem.bits
     (measurements, length), inputs = front_end.matrix.shape, problem.input_scaling
@@ -38,7 +40,7 @@ def train(problem: Problem) -> finishing.Trained:
     x = problem.stretches(rng, 8000 // atoms, length)
     y = problem.seen_by_sensor(rng, x)
     correlate = Dense(front_end.matrix.T / longest**2, np.zeros(length), 0, measurements, outputs)
-    guard = replace(finishing.open_guard(measurements), projection=finishing.projection(problem, x, slice(0, length)))
+    guard = replace(open_guard(measurements), projection=projection(problem, x, slice(0, length)))
     search = _search(front_end.matrix / longest, atoms, front_end.noise * inputs.scale[0])
     networks = Network(measurements, lower([correlate], y, inputs)), Network(length, ())
     codec = Codec(1, 1, measurements, length, *networks, guard, pursuit=search)
@@ -52,8 +54,9 @@ def train(problem: Problem) -> finishing.Trained:
     # The search is in integers from the start, so only the quantizer's tables have a float form.
     found = latents_of(codec, problem.validation_inputs[0]).astype(int)
     found[:, :atoms] = np.round(codebook[thresholds.searchsorted(found[:, :atoms])])
-    nmse = problem.error_db([scatter(found, length)]), finishing.integer_nmse_db(problem, codec)
-    return finishing.Trained(finishing.with_guard(problem, codec, tolerance=3), *nmse)
+    float_db = problem.error_db([scatter(found, length)])
+    loss = integer_nmse_db(problem, codec) - float_db
+    return Trained(with_guard(problem, codec, tolerance=3), "a sparse search", None, float_db, loss)
 
 
 def _search(matrix: np.ndarray, atoms: int, noise: float) -> Pursuit:

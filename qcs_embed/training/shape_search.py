@@ -1,7 +1,6 @@
 """Finds the richest shape that fits the encoder's budget: by estimate, then by building it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import astuple
 from typing import TypeVar
 
 import numpy as np
@@ -9,11 +8,10 @@ import numpy as np
 from qcs_embed.errors import InputError
 from qcs_embed.model import Codec
 from qcs_embed.modelfile import new_model
-from qcs_embed.options import DEFAULT_BUDGET
+from qcs_embed.training.candidates import allowance
 from qcs_embed.training.problem import Problem
 from qcs_embed.verification.budgeting import cost_on_m4, overruns
 
-MARGIN = 0.98  # trained weights take other branches than untrained ones
 RESIDUAL_MARGIN = 0.95  # of the cycles that may go to saving flash, since residuals need some too
 Shape = TypeVar("Shape")
 Estimate = Callable[[Shape], np.ndarray]  # cycles a sample, flash, RAM
@@ -28,22 +26,8 @@ def layer_cost(inputs: float, outputs: int, narrow: bool = False) -> np.ndarray:
     return np.array([cycles, (1 if narrow else 2) * inputs * rows + 4 * rows + min(900, 350 + 35 * rows), 2 * outputs])
 
 
-def allowance(problem: Problem) -> np.ndarray:
-    """The user's limits, and the defaults where there are none. Very long packets and many channels need more."""
-    more = max(1, len(problem.signal.channels) / 16)
-    assert DEFAULT_BUDGET.cycles and DEFAULT_BUDGET.flash and DEFAULT_BUDGET.ram
-    default = (
-        DEFAULT_BUDGET.cycles * more,
-        DEFAULT_BUDGET.flash * more,
-        DEFAULT_BUDGET.ram + max(0, problem.options.packet - 1024),
-    )
-    return MARGIN * np.array(
-        [given or usual for given, usual in zip(astuple(problem.options.budget), default, strict=True)]
-    )
-
-
 def _fits(problem: Problem, cost: np.ndarray) -> bool:
-    return bool((cost <= allowance(problem)).all())
+    return bool((cost <= np.array(allowance(problem))).all())
 
 
 def contenders(
@@ -52,7 +36,7 @@ def contenders(
     """The first ladders with a shape that should fit, each cut to start there. Failing that, the nearest miss."""
     fitting, misses = dict[Shape, Sequence[Shape]](), []
     for ladder in ladders:
-        excess = np.array([(estimate(shape) / allowance(problem)).max() for shape in ladder])
+        excess = np.array([(estimate(shape) / np.array(allowance(problem))).max() for shape in ladder])
         if excess.min() > 1:
             misses.append((excess.min(), [ladder[int(excess.argmin())]]))
         else:
@@ -82,5 +66,5 @@ def richest(
                 raise InputError(
                     f"Even the smallest encoder needs {' and '.join(broken)}.\nRaise the limit, or allow more error."
                 )
-            return shapes[0], RESIDUAL_MARGIN * allowed[0] * model.codec.frame_out - cost.cycles
+            return shapes[0], RESIDUAL_MARGIN * allowed.cycles * model.codec.frame_out - cost.cycles
         correction, shapes = measured / estimate(shapes[0]), shapes[1:]

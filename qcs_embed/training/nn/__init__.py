@@ -1,0 +1,1 @@
+"""The torch modules, the optimizer and the loop that the network recipes share."""

@@ -1,0 +1,1 @@
+"""One module for each way to fit a codec to a Problem."""
