@@ -54,9 +54,8 @@ def _decode(arguments: argparse.Namespace) -> None:
 
     check_not_an_input(arguments.out, [arguments.model, arguments.packets])
     model, losses = modelfile.load(arguments.model), streams.Losses()
-    total, marked = rowfile.write(
-        model, streams.decode_rows(model, packetfile.read(arguments.packets), losses), arguments.out
-    )
+    packets = ((stored.line, stored.packet) for stored in packetfile.read(arguments.packets))
+    total, marked = rowfile.write(model, streams.decode_rows(model, packets, losses), arguments.out)
     duplicates = f", leaving out {counted(losses.duplicates, 'duplicate')}" if losses.duplicates else ""
     say(
         f"Wrote {arguments.out}: {counted(total, 'row')} from {counted(losses.statuses.total(), 'packet')}{duplicates}."

@@ -1,21 +1,11 @@
 """What a source hands to the receiver."""
 
-from datetime import datetime
 from typing import NamedTuple
 
 from qcs_embed.framing import Report
+from qcs_embed.host.uplinks import Uplink
 
 PATIENCE = 10.0  # seconds that a stop waits for what is still on its way
-
-
-class Uplink(NamedTuple):
-    """One packet. The counter and the port are LoRaWAN's, where a network server gave them."""
-
-    device: str
-    packet: bytes
-    time: datetime | None = None
-    counter: int | None = None
-    port: int | None = None
 
 
 class BoardReport(NamedTuple):
