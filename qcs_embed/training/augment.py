@@ -6,8 +6,11 @@ codec on any other.
 
 import numpy as np
 
-SHARE = 0.25
-LOG_SPEED, LOG_GAIN, ECHO_GAIN, LONGEST_ECHO, TURNED = 0.4, 0.4, 0.5, 32, 0.25
+SHARE = 0.25  # of each batch: it costs a few percent on known subjects, and saves up to a quarter on others
+LOG_SPEED = 0.4  # up to 1.5 times faster or slower, as pulses and shafts differ
+LOG_GAIN = 0.4  # a deviation, for sensors that couple better or worse
+ECHO_GAIN, LONGEST_ECHO = 0.5, 32  # a deviation, and rows: one echo changes a shape, but keeps its smoothness
+TURNED = 0.25  # the chance that a channel is upside down, and that a run goes backward
 
 
 def varied(rng: np.random.Generator, x: np.ndarray, rows: int) -> np.ndarray:

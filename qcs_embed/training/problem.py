@@ -13,6 +13,7 @@ from qcs_embed.host import measure
 from qcs_embed.model import Channel, Codec, Model, Signal, sparse
 from qcs_embed.modelfile import new_model
 from qcs_embed.options import TrainOptions
+from qcs_embed.training import tuning
 from qcs_embed.training.lowering.layers import Scaling
 from qcs_embed.training.target import Target
 
@@ -33,6 +34,22 @@ class Problem:
     def round_trip(self, codec: Codec) -> measure.RoundTrip:
         """The validation data through the generated C, in real packets. It compiles the model."""
         return measure.round_trip(self.model(codec), self.validation, max_delay=self.target.max_rows)
+
+    def miss_db(self, trip: measure.RoundTrip) -> float:
+        """How much more error the validation data got than the target asks."""
+        assert self.target.nmse_db is not None
+        return trip.nmse_db - self.target.nmse_db
+
+    @cached_property
+    def wanted_error(self) -> float:
+        """The target as a mean square of normalised values."""
+        assert self.target.nmse_db is not None
+        return 10 ** (self.target.nmse_db / 10) * self.power
+
+    @property
+    def samples(self) -> int:
+        """In the training data."""
+        return sum(x.size for x in self.train)
 
     @property
     def sparsity(self) -> int | None:
@@ -98,18 +115,17 @@ class Problem:
         """(count, rows × channels), normalised, from anywhere within a segment. `vary` adds random gain and offset."""
         if self.sparsity:
             return sparse.draw(rng, count, rows, self.sparsity).astype(np.float32)
-        starts = np.maximum(self._lengths - rows + 1, 0)
+        starts = np.maximum(self._lengths - rows + 1, 0)  # how many each segment offers
         picks = rng.integers(starts.sum(), size=count)
-        picks += (np.cumsum(self._lengths) - self._lengths - np.cumsum(starts) + starts)[
-            np.cumsum(starts).searchsorted(picks, "right")
-        ]
+        segments, unused = np.cumsum(starts).searchsorted(picks, "right"), self._lengths - starts
+        picks += (np.cumsum(unused) - unused)[segments]  # skips the ends of the segments before
         channels = len(self.signal.channels)
         x = sliding_window_view(self._rows, (rows, channels))[picks, 0]
         if vary:
-            # The less data there is, the more it must be varied to stand for what the sensor will meet.
-            strength = np.clip(0.1 * (2e6 / self._rows.size) ** 0.3, 0.1, 0.4)
+            shortfall = (tuning.JITTER_SAMPLES / self.samples) ** tuning.JITTER_EXPONENT
+            strength = np.clip(tuning.JITTER * shortfall, tuning.JITTER, tuning.MOST_JITTER)
             gain, offset = rng.normal(0, strength, (2, count, 1, channels)).astype(np.float32)
-            x = x * np.exp(gain) + 2 * offset
+            x = x * np.exp(gain) + tuning.OFFSET_JITTER * offset
         return x.reshape(count, -1)
 
     def seen_by_sensor(self, rng: np.random.Generator, x: np.ndarray) -> np.ndarray:

@@ -7,12 +7,17 @@ import numpy as np
 
 from qcs_embed.errors import InputError
 from qcs_embed.model import Codec
-from qcs_embed.modelfile import new_model
 from qcs_embed.training.candidates import allowance
 from qcs_embed.training.problem import Problem
 from qcs_embed.verification.budgeting import cost_on_m4, overruns
 
 RESIDUAL_MARGIN = 0.95  # of the cycles that may go to saving flash, since residuals need some too
+
+# Fitted to the built kernel.
+QUAD_CYCLES, INT8_QUAD_CYCLES, LAST_ROW_CYCLES = 5, 6, 1.5  # for each input: of four rows, and of each row left over
+ROW_CYCLES, LAYER_CYCLES = 4.5, 40
+LAYER_BYTES, ROW_BYTES, MOST_LAYER_BYTES = 350, 35, 900  # of code: the compiler unrolls small layers
+
 Shape = TypeVar("Shape")
 Estimate = Callable[[Shape], np.ndarray]  # cycles a sample, flash, RAM
 
@@ -22,8 +27,11 @@ def layer_cost(inputs: float, outputs: int, narrow: bool = False) -> np.ndarray:
     if not outputs:
         return np.zeros(3)
     rows = outputs + -outputs % (4 if narrow else 2)
-    cycles = inputs * (rows // 4 * (6 if narrow else 5) + rows % 4 * 1.5) + 4.5 * rows + 40
-    return np.array([cycles, (1 if narrow else 2) * inputs * rows + 4 * rows + min(900, 350 + 35 * rows), 2 * outputs])
+    per_input = rows // 4 * (INT8_QUAD_CYCLES if narrow else QUAD_CYCLES) + rows % 4 * LAST_ROW_CYCLES
+    cycles = inputs * per_input + ROW_CYCLES * rows + LAYER_CYCLES
+    weights, biases = (1 if narrow else 2) * inputs * rows, 4 * rows
+    code = min(MOST_LAYER_BYTES, LAYER_BYTES + ROW_BYTES * rows)
+    return np.array([cycles, weights + biases + code, 2 * outputs])
 
 
 def _fits(problem: Problem, cost: np.ndarray) -> bool:
@@ -31,17 +39,17 @@ def _fits(problem: Problem, cost: np.ndarray) -> bool:
 
 
 def contenders(
-    problem: Problem, ladders: Iterable[Sequence[Shape]], estimate: Estimate, most: int
+    problem: Problem, families: Iterable[Sequence[Shape]], estimate: Estimate, most: int
 ) -> list[Sequence[Shape]]:
-    """The first ladders with a shape that should fit, each cut to start there. Failing that, the nearest miss."""
+    """The first families with a shape that should fit, each cut to start there. Failing that, the nearest miss."""
     fitting, misses = dict[Shape, Sequence[Shape]](), []
-    for ladder in ladders:
-        excess = np.array([(estimate(shape) / np.array(allowance(problem))).max() for shape in ladder])
+    for family in families:
+        excess = np.array([(estimate(shape) / np.array(allowance(problem))).max() for shape in family])
         if excess.min() > 1:
-            misses.append((excess.min(), [ladder[int(excess.argmin())]]))
+            misses.append((excess.min(), [family[int(excess.argmin())]]))
         else:
             first = int((excess <= 1).argmax())
-            fitting.setdefault(ladder[first], ladder[first:])
+            fitting.setdefault(family[first], family[first:])
         if len(fitting) == most:
             break
     return list(fitting.values()) or [min(misses, key=lambda miss: miss[0])[1]]
@@ -58,7 +66,7 @@ def richest(
     while True:
         fitting = (n for n, shape in enumerate(shapes) if _fits(problem, correction * estimate(shape)))
         shapes = shapes[next(fitting, -1) :]
-        model = new_model(untrained(shapes[0]), problem.signal, problem.options.packet)
+        model = problem.model(untrained(shapes[0]))
         cost = cost_on_m4(model, problem.validation_inputs[0])
         measured = np.array([cost.cycles / model.codec.frame_out, cost.flash, cost.ram])
         if _fits(problem, measured) or len(shapes) == 1:

@@ -58,7 +58,7 @@ def _by_pursuit(problem: Problem) -> Trained | None:
     options = problem.options
     if options.recipe != "default" or options.latents or not problem.sparsity or not sparse_search.atoms_for(problem):
         return None
-    trained = sparse_search.train(problem)
+    trained = sparse_search.fit(problem)
     if options.budget != Budget():
         model = new_model(trained.codec, problem.signal, options.packet)
         if budgeting.overruns(model, budgeting.cost_on_m4(model), options.budget):
@@ -68,9 +68,8 @@ def _by_pursuit(problem: Problem) -> Trained | None:
 
 def _by_gradient(problem: Problem) -> Trained:
     from qcs_embed.training.nn import loop  # torch takes seconds to import
-    from qcs_embed.training.recipes import fixed_rate, paper
-    from qcs_embed.training.recipes.variable_rate import recipe as variable_rate
+    from qcs_embed.training.recipes import fixed_rate, paper, variable_rate
 
     with loop.seeded(problem.options):
         recipe = paper if problem.options.recipe != "default" else fixed_rate if problem.bits else variable_rate
-        return recipe.train(problem)
+        return recipe.fit(problem)

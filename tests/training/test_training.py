@@ -11,9 +11,13 @@ from qcs_embed.codegen import generator
 from qcs_embed.host import measure
 from qcs_embed.model import sparse
 from qcs_embed.training.channels import choose_channels
+from qcs_embed.training.nn.loop import seeded
 from qcs_embed.training.preparation import prepare
+from qcs_embed.training.recipes import variable_rate
 from qcs_embed.verification import budgeting
 from qcs_embed.verification.compare import verify
+
+WAVELET_BITS = 0.382  # of the best simple codec on the ECG at -23 dB
 
 
 def train(*arrays, **options):
@@ -228,7 +232,27 @@ def test_too_little_data_says_how_much_is_needed():
         train(heartbeat(255))
 
 
-def test_real_ecg_beats_the_klt_even_when_trained_briefly(recordings):
-    training, test = (qcs.read(sorted(recordings.glob(f"ecg/*_{part}.npy"))) for part in ("train", "test"))
+@pytest.fixture(scope="module")
+def ecg(recordings):
+    return [qcs.read(sorted(recordings.glob(f"ecg/*_{part}.npy"))) for part in ("train", "test")]
+
+
+def test_fixed_rate_on_real_ecg_beats_a_klt_with_as_many_unquantized_latents(ecg):
+    training, test = ecg
     model = qcs.train(training, qcs.TrainOptions(window=128, bytes=8, latents=11, effort=0.04, progress=False))
-    assert measure.round_trip(model, test.segments).nmse_db < -17
+    fit, held_out = (np.vstack([x[: len(x) // 128 * 128].reshape(-1, 128) for x in part.segments]) for part in ecg)
+    centred = held_out - fit.mean(0)
+    axes = np.linalg.eigh(np.cov(fit.T))[1][:, -11:]
+    klt_error = np.square(centred - centred @ axes @ axes.T).sum()
+    klt_db = measure.decibels(klt_error, sum(x.var() * x.size for x in test.segments))
+    assert measure.round_trip(model, test.segments).nmse_db < min(klt_db - 1, -17)
+
+
+def test_the_variable_rate_network_keeps_its_ratio_on_real_ecg(ecg):
+    training, test = ecg
+    problem = prepare(training, qcs.TrainOptions(nmse=-23, window=16, effort=0.1, progress=False))
+    with seeded(problem.options):
+        model = problem.model(variable_rate.fit(problem).codec)
+    trip = measure.round_trip(model, test.segments)
+    assert trip.nmse_db < -22.5
+    assert WAVELET_BITS / trip.bits_per_sample > 1.25

@@ -6,12 +6,16 @@ import numpy as np
 
 from qcs_embed.codec.arithmetic import Layer
 from qcs_embed.model import Codec, Guard
+from qcs_embed.training import tuning
 from qcs_embed.training.lowering.layers import Dense, Scaling, lower
 from qcs_embed.training.lowering.scoring import through
 from qcs_embed.training.problem import Problem
 from qcs_embed.training.target import DEFAULT_BOUND
 
-BLOCK_ROWS = 128
+LEAST_RMS = 0.5  # codes: rounding alone errs by up to this
+WIDEST_BOUND = 127  # RMS errors, so that an error times its gain fits the guard's accumulator
+UNIT_GAIN, UNIT_COST = 65536, 256  # an error of one RMS has this gain, and then costs this much credit
+MOST_GAIN, MOST_CREDIT = 2**25, 2**30
 
 
 def open_guard(channels: int) -> Guard:
@@ -46,26 +50,30 @@ def with_guard(problem: Problem, codec: Codec, tolerance: float, rms: np.ndarray
     errors = [_errors(codec, rows) for rows in problem.validation_inputs]
     error = np.abs(np.concatenate(errors))
     if rms is None:
-        rms = np.maximum(np.sqrt(np.square(error).mean(0)), 0.5)
+        rms = np.maximum(np.sqrt(np.square(error).mean(0)), LEAST_RMS)
         peaks = np.maximum.reduceat(error, np.arange(0, len(error), codec.hop))
-        bound = np.maximum(DEFAULT_BOUND * rms, 1.5 * np.quantile(peaks, 0.995, axis=0))
+        bound = np.maximum(DEFAULT_BOUND * rms, tuning.PEAK_MARGIN * np.quantile(peaks, tuning.PEAK_QUANTILE, axis=0))
     else:
         bound = DEFAULT_BOUND * rms
-    bound = np.clip(np.minimum(_bound(problem, bound), 127 * rms), 0, 65535).astype(np.int32)
+    # Less the half code that a reading may lose on its way in.
+    bound = bound - 0.5 if problem.target.bound is None else problem.target.bound
+    bound = np.clip(np.minimum(bound, WIDEST_BOUND * rms), 0, 65535).astype(np.int32)
 
-    energy, rows = np.square(error / rms).mean(1), 1 if problem.signal.front_end else BLOCK_ROWS
+    energy, rows = np.square(error / rms).mean(1), 1 if problem.signal.front_end else tuning.GUARD_ROWS
     limit = tolerance * max(_worst_block(energy, rows), 1)
     if codec.hop > rows:  # The error may all lie in one block of the window.
-        limit = max(limit * rows / codec.hop, min(1.5, tolerance) * _worst_block(energy, codec.hop))
+        limit = max(
+            limit * rows / codec.hop, min(tuning.LONG_WINDOW_TOLERANCE, tolerance) * _worst_block(energy, codec.hop)
+        )
     # Frames may save up half of their share, so that one sharp beat need not trip the guard. No block can overspend.
     frames = -(-rows // codec.hop)
     refill = limit / min(frames, 2)
-    unit = min(256 * codec.frame_in, 2**30 / (limit * frames))  # the gain makes an RMS error count as 16 squared
+    unit = min(UNIT_COST * codec.frame_in, MOST_CREDIT / (limit * frames))
     step = np.floor(np.log2(np.clip(2 * np.minimum(bound, np.sqrt(refill) * rms), 1, 2**15)))
     guard = replace(
         codec.guard,
         bound=bound,
-        gain=np.minimum(65536 / rms, 2**25).astype(np.int32),
+        gain=np.minimum(UNIT_GAIN / rms, MOST_GAIN).astype(np.int32),
         refill=int(unit * refill),
         capacity=int(unit * (limit * frames - refill * (frames - 1))),
         step=step.astype(np.int16),
@@ -81,12 +89,4 @@ def _errors(codec: Codec, rows: np.ndarray) -> np.ndarray:
 
 def _worst_block(energy: np.ndarray, rows: int) -> float:
     rows = min(rows, len(energy))
-    return float(np.quantile(energy[: len(energy) // rows * rows].reshape(-1, rows).mean(1), 0.99))
-
-
-def _bound(problem: Problem, default: np.ndarray) -> np.ndarray:
-    """In codes, less the half code that a reading may lose on its way in."""
-    if problem.options.max_error is None:
-        return default - 0.5
-    scale = np.array([channel.scale for channel in problem.signal.channels])
-    return problem.options.max_error / scale - 0.5
+    return float(np.quantile(energy[: len(energy) // rows * rows].reshape(-1, rows).mean(1), tuning.WORST_QUANTILE))

@@ -2,12 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from qcs_embed.codec.arithmetic import TABLE_SIZE, Layer, saturate, worst_accumulator
+from qcs_embed.errors import CheckError
 
 HIDDEN_PEAK = 4096  # so a hidden unit has eight times its training peak before it saturates
+LEAST_PEAK = 1e-3  # of a layer whose units never fired in training
+ACCUMULATOR_SHARE = 0.99  # leaves room for the rounding of the weights
+DAMPING, SHARED_DAMPING = 0.01, 1e-4  # of each input's variance and of the mean one, so that feedback stays small
+MOST_SHIFT = 30
+_TOO_LARGE = "A layer's gain is too large for integer weights. Give the channels more equal sizes."
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,10 @@ class Dense:
 def lower(
     layers: Sequence[Dense], inputs: np.ndarray, scaling: Scaling, narrow: Sequence[bool] = (), start: int = 0
 ) -> tuple[Layer, ...]:
-    """`inputs` are real training inputs, which lie in memory from `start` on. `narrow` picks layers for int8."""
+    """`inputs` are real training inputs, which lie in memory from `start` on. `narrow` picks layers for int8.
+
+    A layer that int8 cannot hold stays int16. One that int16 cannot hold is a CheckError.
+    """
     cells = max(start + inputs.shape[1], *(layer.target + len(layer.bias) for layer in layers))
     memory, scale, offset = np.zeros((len(inputs), cells)), np.ones(cells), np.zeros(cells)
     given = slice(start, start + inputs.shape[1])
@@ -63,10 +73,11 @@ def lower(
     for n, layer in enumerate(layers):
         source = slice(layer.source, layer.source + layer.weights.shape[1])
         target = slice(layer.target, layer.target + len(layer.bias))
-        dtype = np.int8 if n < len(narrow) and narrow[n] else np.int16
-        integer, memory[:, target], outputs = _lower_layer(
-            layer, memory[:, source], Scaling(scale[source], offset[source]), dtype
-        )
+        lower_to = partial(_lower_layer, layer, memory[:, source], Scaling(scale[source], offset[source]))
+        try:
+            integer, memory[:, target], outputs = lower_to(np.int8 if n < len(narrow) and narrow[n] else np.int16)
+        except CheckError:
+            integer, memory[:, target], outputs = lower_to(np.int16)
         scale[target], offset[target] = outputs.scale, outputs.offset
         lowered.append(integer)
     return tuple(lowered)
@@ -77,7 +88,7 @@ def _lower_layer(layer: Dense, inputs: np.ndarray, scaling: Scaling, dtype: type
     weights, integers = layer.weights / scaling.scale, scaling.apply(inputs)
     if layer.scaling is None:
         outputs = np.maximum(sums, 0)
-        summed = Scaling.even(count, HIDDEN_PEAK / max(outputs.max(), 1e-3))
+        summed = Scaling.even(count, HIDDEN_PEAK / max(outputs.max(), LEAST_PEAK))
     elif layer.curve:
         outputs, summed = layer.curve.function(sums), Scaling.even(count, 32768 / layer.curve.reach)
         points = layer.curve.function(np.linspace(-layer.curve.reach, layer.curve.reach, TABLE_SIZE))
@@ -86,6 +97,12 @@ def _lower_layer(layer: Dense, inputs: np.ndarray, scaling: Scaling, dtype: type
         outputs, summed = sums, layer.scaling
     weights, at_mean = weights * summed.scale[:, None], summed.apply(sums.mean(0))
     room = _room(weights, at_mean - weights @ integers.mean(0), dtype)
+    if not (np.isfinite(weights).all() and np.isfinite(at_mean).all()):
+        raise CheckError("Training diverged. Try another --seed, and please report the fault.")
+    if layer.scaling is None and room < 1:  # A ReLU's scale is free, so it can give way.
+        weights, at_mean, room, summed = weights * room, at_mean * room, 1, Scaling(summed.scale * room, summed.offset)
+    if room < 1:  # No shift can make up for it: the weights would be clipped, or the sum could overflow.
+        raise CheckError(_TOO_LARGE)
     if layer.scaling is None:  # Give up a little range, so that the weights fill theirs.
         trim = room / 2 ** np.ceil(np.log2(room))
         weights, at_mean, room, summed = (
@@ -94,19 +111,21 @@ def _lower_layer(layer: Dense, inputs: np.ndarray, scaling: Scaling, dtype: type
             room / trim,
             Scaling(summed.scale * trim, summed.offset),
         )
-    for shift in range(int(np.clip(np.log2(room) + 1e-9, 0, 30)), -1, -1):
+    for shift in range(int(np.clip(np.log2(room) + 1e-9, 0, MOST_SHIFT)), -1, -1):
         whole: np.ndarray = _round_with_feedback(weights * 2**shift, integers, np.iinfo(dtype).max).astype(dtype)
         # From the rounded weights, so that a large offset in the input cancels exactly. The half step makes >> round.
         bias = np.round(at_mean * 2**shift - whole @ integers.mean(0)).astype(np.int64) + (1 << shift >> 1)
         if worst_accumulator(whole, bias) < 2**31:
             break
+    else:
+        raise CheckError(_TOO_LARGE)
     integer = Layer(whole, bias.astype(np.int32), shift, layer.source, layer.target, layer.scaling is None, table)
     return integer, outputs, layer.scaling or summed
 
 
 def _room(weights: np.ndarray, bias: np.ndarray, dtype: type) -> float:
     """The largest factor by which the weights can grow."""
-    accumulator = 0.99 * 2**31 / (32768 * np.abs(weights).sum(1) + np.abs(bias) + 1).max()
+    accumulator = ACCUMULATOR_SHARE * 2**31 / (32768 * np.abs(weights).sum(1) + np.abs(bias) + 1).max()
     return min(accumulator, np.iinfo(dtype).max / max(np.abs(weights).max(), 1e-30))
 
 
@@ -114,7 +133,7 @@ def _round_with_feedback(weights: np.ndarray, inputs: np.ndarray, largest: int) 
     """Rounds column by column, and lets the later columns make up for each error where inputs are correlated."""
     read = inputs * weights.any(0)  # A cell that the layer leaves out may not be known yet.
     covariance = np.atleast_2d(np.cov(read.T, bias=True))
-    covariance += np.diag(0.01 * covariance.diagonal() + 1e-4 * covariance.diagonal().mean() + 1e-9)
+    covariance += np.diag(DAMPING * covariance.diagonal() + SHARED_DAMPING * covariance.diagonal().mean() + 1e-9)
     factor, weights = np.linalg.cholesky(np.linalg.inv(covariance)).T, weights.copy()
     for column in range(weights.shape[1]):
         error = weights[:, column] - np.clip(np.round(weights[:, column]), -largest, largest)

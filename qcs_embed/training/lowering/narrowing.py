@@ -8,7 +8,7 @@ from qcs_embed.training.lowering.scoring import integer_nmse_db
 from qcs_embed.training.problem import Problem
 from qcs_embed.training.shape_search import layer_cost
 
-INT8_ALLOWANCE_DB = 0.07
+INT8_ALLOWANCE_DB = 0.07  # so that lowering as a whole loses under 0.1 dB
 INT8_FROM_WEIGHTS = 1024  # a smaller layer saves too little flash to be worth its slower kernel
 
 

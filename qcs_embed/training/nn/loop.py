@@ -9,8 +9,7 @@ from tqdm import tqdm
 
 from qcs_embed.errors import CheckError, InputError
 from qcs_embed.options import TrainOptions
-
-WARM_UP_STEPS = 50
+from qcs_embed.training import tuning
 
 
 @contextmanager
@@ -38,6 +37,10 @@ def array(values: torch.Tensor) -> np.ndarray:
     return values.detach().cpu().double().numpy()
 
 
+def snapshot(network: torch.nn.Module) -> dict[str, torch.Tensor]:
+    return {name: value.clone() for name, value in network.state_dict().items()}
+
+
 def descend(
     optimizer: torch.optim.Optimizer, loss_at: Callable[[float], torch.Tensor], steps: int, label: str, progress: bool
 ) -> Iterator[int]:
@@ -46,7 +49,9 @@ def descend(
     for step in tqdm(
         range(steps), label, disable=not progress, unit="step", leave=False, mininterval=1, smoothing=0.05
     ):
-        factor = min(1, (step + 1) / WARM_UP_STEPS, max(0.01, (1 - step / steps) / 0.7))
+        rising = (step + 1) / tuning.WARM_UP_STEPS
+        falling = max(tuning.LEAST_RATE, (1 - step / steps) / tuning.DECAY_SHARE)
+        factor = min(1, rising, falling)
         for group, rate in zip(optimizer.param_groups, rates, strict=True):
             group["lr"] = rate * factor
         loss = loss_at(step / steps)

@@ -7,11 +7,10 @@ import numpy as np
 import torch
 from torch import nn
 
+from qcs_embed.training import tuning
 from qcs_embed.training.lowering.layers import Dense, Scaling
 from qcs_embed.training.nn.loop import array
 from qcs_embed.training.nn.soap import Soap
-
-LINEAR_RATE = 0.2  # a linear map starts near its optimum, and small changes to it matter
 
 
 class Refined(nn.Module):
@@ -55,7 +54,9 @@ class Refined(nn.Module):
             last = layer is self.hidden[-1]
             weights = array(layer.weight if placed else layer.weight * self.input_gain)
             placed.append(Dense(weights, array(layer.bias), source, inputs if last else free))
-            source, free = free, free + len(weights) * (not last)
+            source = free
+            if not last:
+                free += len(weights)
         weights = array(torch.hstack([self.linear, self.head * self.gain]))
         return [*placed, Dense(weights, array(self.bias * self.gain[:, 0]), 0, free + free % 2, outputs)]
 
@@ -65,10 +66,10 @@ def layer_sizes(inputs: int, widths: Sequence[int], outputs: int) -> list[tuple[
     return [*pairwise([inputs, *widths]), (inputs + sum(widths[-1:]), outputs)]
 
 
-def optimizer_for(network: nn.Module, rate: float, linear_rate: float = LINEAR_RATE) -> Soap:
-    named = list(network.named_parameters())
-    linear, others = ([p for name, p in named if name.endswith(".linear") == wanted] for wanted in (True, False))
-    return Soap([{"params": linear, "lr": rate * linear_rate}, {"params": others}], rate)
+def optimizer_for(network: nn.Module, rate: float = tuning.LEARNING_RATE) -> Soap:
+    linear = [parameter for name, parameter in network.named_parameters() if name.endswith(".linear")]
+    others = [parameter for name, parameter in network.named_parameters() if not name.endswith(".linear")]
+    return Soap([{"params": linear, "lr": rate * tuning.LINEAR_RATE}, {"params": others}], rate)
 
 
 def principal_axes(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,11 +10,18 @@ from torch import nn
 from qcs_embed.codec import entropy_tables
 from qcs_embed.model import MIXTURE_PARAMETERS, Entropy
 from qcs_embed.reference.prior import COLD_MARK
+from qcs_embed.training import tuning
 from qcs_embed.training.lowering.layers import Dense, Scaling, lower
 from qcs_embed.training.nn.loop import array
 
 ACTIVITY_GAIN = 0.5  # per octave
 LOG_SCALE_RANGE = (-3.4, 5.3)  # what the sharpness table spans
+ACTIVITY_RATE = 0.25  # how fast the running size of a latent follows it; the integer twin shifts by 2
+FIRST_GROUP_WEIGHT = 0.15  # the range of the groups' random start
+# Two logistics side by side fit a Gaussian better than one, and equal ones would never part.
+FIRST_MEAN, FIRST_LOG_SCALE_GAP = 0.3, 0.4  # either side of 0, in deviations; and between the two
+SCALE_PER_DEVIATION, LEAST_FIRST_SCALE = 0.5, 0.1  # a logistic's scale is 0.55 of its deviation
+LEAST_MASS = 1e-7  # caps an index at 23 bits, so that one outlier cannot swamp a batch's gradient
 
 
 @dataclass(frozen=True)
@@ -70,14 +77,13 @@ class Prior(nn.Module):
     def __init__(self, spread: np.ndarray, wiring: Wiring) -> None:
         super().__init__()
         self.wiring, latents, cells = wiring, wiring.latents, wiring.group_start(wiring.latents)
-        self.spread = nn.Buffer(torch.tensor(np.maximum(spread, 0.5), dtype=torch.float32))
+        self.spread = nn.Buffer(torch.tensor(np.maximum(spread, tuning.LEAST_SPREAD), dtype=torch.float32))
         self.trunk = nn.Linear(wiring.known, wiring.trunk)
-        self.groups, self.groups_bias = _parameters(wiring.group * latents, cells - wiring.known, 0.15)
+        self.groups, self.groups_bias = _parameters(wiring.group * latents, cells - wiring.known, FIRST_GROUP_WEIGHT)
         self.head, self.head_bias = _parameters(MIXTURE_PARAMETERS * latents, cells, 0)
-        # Equal means would never part, and two logistics side by side fit a Gaussian better than one.
-        self.head_bias.data[:latents], self.head_bias.data[latents : 2 * latents] = -0.3, 0.3
-        log_scale = torch.tensor(np.log(np.maximum(0.5 * spread, 0.1)))
-        self.head_bias.data[2 * latents : 4 * latents] = torch.cat([log_scale - 0.4, log_scale])
+        self.head_bias.data[:latents], self.head_bias.data[latents : 2 * latents] = -FIRST_MEAN, FIRST_MEAN
+        log_scale = torch.tensor(np.log(np.maximum(SCALE_PER_DEVIATION * spread, LEAST_FIRST_SCALE)))
+        self.head_bias.data[2 * latents : 4 * latents] = torch.cat([log_scale - FIRST_LOG_SCALE_GAP, log_scale])
         groups, heads = (
             wiring.mask([*map(reads, range(latents))]) for reads in (wiring.group_reads, wiring.head_reads)
         )
@@ -88,10 +94,10 @@ class Prior(nn.Module):
         """(packets, frames, latents) to a row for each frame: its context, then its own latents."""
         time = torch.arange(indices.shape[1], device=indices.device)
         lag = time[:, None] - time - 1
-        decay = torch.where(lag >= 0, 0.75**lag * torch.where(time == 0, 1, 0.25), 0)
+        decay = torch.where(lag >= 0, (1 - ACTIVITY_RATE) ** lag * torch.where(time == 0, 1, ACTIVITY_RATE), 0)
         activity = decay @ (1 + indices.detach().abs()).log2() * ACTIVITY_GAIN
-        values = indices * (step / self.spread)
-        past = [values[:, (time - age).clamp(min=0)] * (time > 0)[:, None] for age in range(self.wiring.past, 0, -1)]
+        values, warm = indices * (step / self.spread), (time > 0)[:, None]
+        past = [torch.where(warm, values[:, (time - age).clamp(min=0)], 0) for age in range(self.wiring.past, 0, -1)]
         marks = torch.stack([time == 0, time == 1], 1).float().expand(len(indices), -1, -1)
         return torch.cat([activity, *past, marks, values], 2).flatten(0, 1)
 
@@ -118,7 +124,7 @@ class Prior(nn.Module):
         distance = (coded[:, :, None] - means * (self.spread / step)).abs()
         sharpness = (step.log() - log_scales).clamp(-LOG_SCALE_RANGE[1], -LOG_SCALE_RANGE[0]).exp()
         mass = ((0.5 - distance) * sharpness).sigmoid() - ((-0.5 - distance) * sharpness).sigmoid()
-        return -(torch.lerp(mass[:, :, 1], mass[:, :, 0], logit[:, :, 0].sigmoid()) + 1e-7).log2()
+        return -(torch.lerp(mass[:, :, 1], mass[:, :, 0], logit[:, :, 0].sigmoid()) + LEAST_MASS).log2()
 
     def lower(self, indices: torch.Tensor, step: torch.Tensor, shift: int) -> Entropy:
         wiring, per_value = self.wiring, array(self.spread / step) * 2**shift

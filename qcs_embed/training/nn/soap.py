@@ -8,7 +8,9 @@ from typing import Any
 
 import torch
 
-MOMENTUM, MEMORY, REFRESH_STEPS = 0.95, 0.99, 25
+MOMENTUM, MEMORY = 0.95, 0.99  # Adam's two betas; the second also averages the gradient statistics
+REFRESH_STEPS = 25  # the bases turn slowly, and each refresh takes two QR factorisations
+LARGEST_MOVE = 2  # learning rates: just after a refresh, a second moment can be far too small for its new axis
 
 
 class Soap(torch.optim.Optimizer):
@@ -40,7 +42,7 @@ def _direction(gradient: torch.Tensor, state: dict[str, Any]) -> torch.Tensor:
     state["step"] += 1
     power = state["power"].lerp_(gradient.square(), 1 - MEMORY)
     direction = mean / (power / (1 - MEMORY ** state["step"])).sqrt_().add_(1e-10)
-    direction = direction.clamp_(-2, 2) / (1 - MOMENTUM ** state["step"])
+    direction = direction.clamp_(-LARGEST_MOVE, LARGEST_MOVE) / (1 - MOMENTUM ** state["step"])
     return left @ direction @ right.T if rotated else direction
 
 

@@ -3,29 +3,45 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
 from qcs_embed.codec.arithmetic import saturate
-from qcs_embed.limits import MAX_LATENTS
+from qcs_embed.limits import MAX_LATENTS, MAX_LEVELS
 from qcs_embed.model import Codec, Network, TableQuantizer
-from qcs_embed.training import shape_search
+from qcs_embed.training import shape_search, tuning
 from qcs_embed.training.candidates import Trained
 from qcs_embed.training.lowering.guard import open_guard, projection, with_guard
 from qcs_embed.training.lowering.layers import Dense, Scaling, lower
 from qcs_embed.training.lowering.narrowing import INT8_FROM_WEIGHTS, with_int8
 from qcs_embed.training.lowering.scoring import float_nmse_db
-from qcs_embed.training.nn.loop import array, descend, tensor
+from qcs_embed.training.nn.loop import array, descend, snapshot, tensor
 from qcs_embed.training.nn.networks import Refined, layer_sizes, optimizer_for, principal_axes
 from qcs_embed.training.problem import Problem
 
-STEPS, PILOT_SHARE, BATCH, RATE = 20_000, 0.04, 512, 1e-2
-HARD_FROM = 0.95  # the share of the steps after which DecNet trains on the real quantizer
-LATENT_SCALE, CODE_SCALE = 4096, 2048
-INT8_DOWN_TO_DB = -24  # below this error, expect int8 weights to cost too much
+LATENT_SCALE, CODE_SCALE = 4096, 2048  # so that int16 holds tanh's argument up to 8, and code words up to 16
+MOST_BITS = MAX_LEVELS.bit_length() - 1  # for one latent
+LEAST_VARIANCE = 1e-4  # of the largest: weaker directions are noise, and must not be blown up
+
+# Fitted to built encoders: what lies around the layers.
+LATENT_CYCLES, INPUT_CYCLES, FRAME_CYCLES = 90, 14, 200
+CODE_BYTES, STACK_BYTES = 2200, 300
+
 WIDTHS = (128, 112, 104, 96, 88, 80, 72, 64, 56, 48, 40, 32, 24, 16, 8, 0)
+
+
+class Checkpoint(NamedTuple):
+    nmse_db: float
+    state: dict[str, torch.Tensor]
+
+
+class PlannedLayer(NamedTuple):
+    inputs: int
+    outputs: int
+    narrow: bool  # whether the budget counts on int8
 
 
 @dataclass(frozen=True)
@@ -42,22 +58,22 @@ class Shape:
         return (self.width, self.width, self.width, max(8, self.width // 16 * 8)) if self.width else ()
 
 
-class Block(nn.Module):
+class Companded(nn.Module):
     """The quantizer is uniform in tanh(z). Its code words u(1 + bend·u²) are learned for each run of equal bits."""
 
     def __init__(self, shape: Shape, x: np.ndarray, y: np.ndarray) -> None:
         super().__init__()
         self.shape, latents = shape, len(shape.bits)
         # The best linear codec: estimate x from y, and keep the estimate's principal axes.
-        estimator = np.eye(x.shape[1]) if x is y else np.linalg.lstsq(y, x, rcond=1e-4)[0].T
+        estimator = np.eye(x.shape[1]) if x is y else np.linalg.lstsq(y, x, rcond=LEAST_VARIANCE)[0].T
         variances, axes = principal_axes(y @ estimator.T)
         kept = np.arange(latents) % len(axes)
-        spread, axes = np.sqrt(np.maximum(variances[kept], 1e-4 * variances[0])), axes[kept]
-        self.loading = nn.Buffer(torch.tensor(0.45 / spread, dtype=torch.float32))
-        self.encoder = Refined(axes @ estimator, shape.encoder, gain=spread / 0.45)
-        self.decoder = Refined(axes.T * spread / 0.9 / np.bincount(kept)[kept], shape.decoder)
+        spread, axes = np.sqrt(np.maximum(variances[kept], LEAST_VARIANCE * variances[0])), axes[kept]
+        self.loading = nn.Buffer(torch.tensor(tuning.LOADING / spread, dtype=torch.float32))
+        self.encoder = Refined(axes @ estimator, shape.encoder, gain=spread / tuning.LOADING)
+        self.decoder = Refined(axes.T * spread / (2 * tuning.LOADING) / np.bincount(kept)[kept], shape.decoder)
         self.half_levels = nn.Buffer(2.0 ** (torch.tensor(shape.bits) - 1))
-        self.bend = nn.Parameter(torch.full((11,), 0.6))
+        self.bend = nn.Parameter(torch.full((MOST_BITS + 1,), tuning.FIRST_BEND))
 
     def code_words(self, y: torch.Tensor, hard: bool) -> torch.Tensor:
         half = self.half_levels
@@ -70,7 +86,7 @@ class Block(nn.Module):
 
     @staticmethod
     def _expand(u: torch.Tensor, bend: torch.Tensor) -> torch.Tensor:
-        return 2 * u * (1 + bend.clamp(-0.3, 6) * u.square())
+        return 2 * u * (1 + bend.clamp(*tuning.BEND_RANGE) * u.square())
 
     def forward(self, y: torch.Tensor, hard: bool = True) -> torch.Tensor:
         return self.decoder(self.code_words(y, hard))
@@ -82,37 +98,36 @@ class Block(nn.Module):
         return TableQuantizer(self.shape.bits.count(bits), saturate(np.round(thresholds)), saturate(np.round(codebook)))
 
 
-def train(problem: Problem) -> Trained:
+def fit(problem: Problem) -> Trained:
     options, rng = problem.options, np.random.default_rng(problem.options.seed)
     assert problem.window
-    x = problem.stretches(rng, 8192, problem.window)
+    x = problem.stretches(rng, tuning.STATISTICS_WINDOWS, problem.window)
     y = problem.seen_by_sensor(rng, x)
     allocations, linear_db = _allocations(problem, principal_axes(y)[0])
-    narrow = linear_db > INT8_DOWN_TO_DB
+    narrow = linear_db > tuning.INT8_DOWN_TO_DB
     estimate = partial(_estimate, problem, x.shape[1], y.shape[1], narrow)
-    # No more steps than the data can bear.
-    steps = options.effort * min(
-        STEPS, 1000 + sum(x.size for x in problem.train) * (STEPS if problem.sparsity else 0.03)
-    )
+    bearable = tuning.FEWEST_FIXED_STEPS + tuning.STEPS_PER_SAMPLE * problem.samples
+    steps = options.effort * (tuning.FIXED_STEPS if problem.sparsity else min(tuning.FIXED_STEPS, bearable))
 
-    def fit(shape: Shape, steps: float, label: str) -> tuple[float, Block]:
-        return _fit(problem, Block(shape, x, y).to(options.device), rng, max(1, round(steps)), label)
+    def descent(shape: Shape, steps: float, label: str) -> tuple[float, Companded]:
+        return _fit(problem, Companded(shape, x, y).to(options.device), rng, max(1, round(steps)), label)
 
     def planned(shape: Shape) -> list[bool]:
-        return [layer[2] for layer in _layers(x.shape[1], y.shape[1], narrow, shape)]
+        return [layer.narrow for layer in _layers(x.shape[1], y.shape[1], narrow, shape)]
 
     def untrained(shape: Shape) -> Codec:
-        return _lower(problem, Block(shape, x, y), x, y, planned(shape))
+        return _lower(problem, Companded(shape, x, y), x, y, planned(shape))
 
-    ladders = shape_search.contenders(
+    families = shape_search.contenders(
         problem, ([Shape(bits, width) for width in WIDTHS] for bits in allocations), estimate, 2
     )
-    if len(ladders) > 1:
-        ladders.sort(key=lambda ladder: fit(ladder[0], PILOT_SHARE * steps, "trying a shape")[0])
-    shape, spare = shape_search.richest(problem, ladders[0], estimate, untrained)
-    nmse, network = fit(shape, steps, "training")
+    if len(families) > 1:
+        families.sort(key=lambda family: descent(family[0], tuning.FIXED_PILOT_SHARE * steps, "trying a shape")[0])
+    shape, spare = shape_search.richest(problem, families[0], estimate, untrained)
+    nmse, network = descent(shape, steps, "training")
     trained = with_int8(problem, partial(_lower, problem, network, x, y), nmse, spare, planned(shape))
-    return replace(trained, codec=with_guard(problem, trained.codec, 3 if problem.signal.front_end else 6))
+    tolerance = tuning.FRONT_END_TOLERANCE if problem.signal.front_end else tuning.FIXED_TOLERANCE
+    return replace(trained, codec=with_guard(problem, trained.codec, tolerance))
 
 
 def _allocations(problem: Problem, variances: np.ndarray) -> tuple[list[tuple[int, ...]], float]:
@@ -122,68 +137,69 @@ def _allocations(problem: Problem, variances: np.ndarray) -> tuple[list[tuple[in
     """
     assert problem.bits
     filled = np.zeros(min(len(variances), MAX_LATENTS), int)
-    for _ in range(min(problem.bits, 10 * len(filled))):
-        filled[np.where(filled < 10, variances[: len(filled)] / 4.0**filled, -1).argmax()] += 1
+    for _ in range(min(problem.bits, MOST_BITS * len(filled))):
+        filled[np.where(filled < MOST_BITS, variances[: len(filled)] / 4.0**filled, -1).argmax()] += 1
     left = (variances / 4.0 ** np.pad(filled, (0, len(variances) - len(filled)))).sum()
 
     def even(latents: int) -> tuple[int, ...]:
         assert problem.bits
-        return tuple(min(10, (problem.bits + n) // latents) for n in reversed(range(latents)))
+        return tuple(min(MOST_BITS, (problem.bits + n) // latents) for n in reversed(range(latents)))
 
-    fine = even(int(np.clip(round(problem.bits / 6), 1, len(filled))))
+    fine = even(int(np.clip(round(problem.bits / tuning.FINE_BITS), 1, len(filled))))
     choices = [even(problem.options.latents)] if problem.options.latents else [tuple(filled[filled > 0].tolist()), fine]
     return list(dict.fromkeys(choices)), 10 * np.log10(left / variances.sum())
 
 
-def _layers(length: int, inputs: int, narrow: bool, shape: Shape) -> list[tuple[int, int, bool]]:
-    """Inputs, outputs, and whether to count on int8. A last layer holds the linear map, which is too fine for that."""
+def _layers(length: int, inputs: int, narrow: bool, shape: Shape) -> list[PlannedLayer]:
+    """A last layer holds the linear map, which is too fine for int8."""
     networks = layer_sizes(inputs, shape.encoder, len(shape.bits)), layer_sizes(len(shape.bits), shape.decoder, length)
     return [
-        (*size, narrow and n + 1 < len(sizes) and size[0] * size[1] >= INT8_FROM_WEIGHTS)
+        PlannedLayer(*size, narrow and n + 1 < len(sizes) and size[0] * size[1] >= INT8_FROM_WEIGHTS)
         for sizes in networks
         for n, size in enumerate(sizes)
     ]
 
 
 def _estimate(problem: Problem, length: int, inputs: int, narrow: bool, shape: Shape) -> np.ndarray:
-    layers = [*_layers(length, inputs, narrow, shape), (length, inputs * bool(problem.signal.front_end), False)]
-    tables, latents = sum(4 << bits for bits in set(shape.bits)), len(shape.bits)
-    around = [
-        90 * latents + 14 * inputs + 200,
-        tables + 2200,
-        2 * (inputs + 2 * latents) + problem.options.packet + 300,
-    ]
-    return (sum(shape_search.layer_cost(*layer) for layer in layers) + np.array(around)) / [length, 1, 1]
+    layers, latents = _layers(length, inputs, narrow, shape), len(shape.bits)
+    if problem.signal.front_end:  # The guard projects x back to y.
+        layers.append(PlannedLayer(length, inputs, narrow=False))
+    cycles = LATENT_CYCLES * latents + INPUT_CYCLES * inputs + FRAME_CYCLES
+    flash = sum(4 << bits for bits in set(shape.bits)) + CODE_BYTES
+    ram = 2 * (inputs + 2 * latents) + problem.options.packet + STACK_BYTES
+    return (sum(shape_search.layer_cost(*layer) for layer in layers) + np.array([cycles, flash, ram])) / [length, 1, 1]
 
 
-def _fit(problem: Problem, network: Block, rng: np.random.Generator, steps: int, label: str) -> tuple[float, Block]:
+def _fit(
+    problem: Problem, network: Companded, rng: np.random.Generator, steps: int, label: str
+) -> tuple[float, Companded]:
     """Keeps what validates best, be it the linear codec that it started from."""
 
     def loss_at(done: float) -> torch.Tensor:
         assert problem.window
-        x = problem.stretches(rng, BATCH, problem.window, vary=True)
-        decoded = network(tensor(problem.seen_by_sensor(rng, x), network), done >= HARD_FROM)
+        x = problem.stretches(rng, tuning.FIXED_BATCH, problem.window, vary=True)
+        decoded = network(tensor(problem.seen_by_sensor(rng, x), network), done >= tuning.FIXED_HARD_FROM)
         return (nn.functional.mse_loss(decoded, tensor(x, network)) + 1e-12).log()
 
-    def checkpoint() -> tuple[float, dict[str, torch.Tensor]]:
+    def checkpoint() -> Checkpoint:
         nmse = float_nmse_db(problem, lambda y: array(network(tensor(y, network))))
-        return nmse, {name: value.clone() for name, value in network.state_dict().items()}
+        return Checkpoint(nmse, snapshot(network))
 
     best = checkpoint()
-    for step in descend(optimizer_for(network, RATE), loss_at, steps, label, problem.options.progress):
-        if (steps - step) % max(1, steps // 20) == 0:
-            best = min(best, checkpoint(), key=lambda candidate: candidate[0])
-    network.load_state_dict(best[1])
-    return best[0], network
+    for step in descend(optimizer_for(network), loss_at, steps, label, problem.options.progress):
+        if (steps - step) % max(1, steps // tuning.FIXED_CHECKPOINTS) == 0:
+            best = min(best, checkpoint(), key=lambda candidate: candidate.nmse_db)
+    network.load_state_dict(best.state)
+    return best.nmse_db, network
 
 
-def _float_layers(problem: Problem, network: Block) -> list[Dense]:
+def _float_layers(problem: Problem, network: Companded) -> list[Dense]:
     assert problem.window
     latents = Scaling(array(network.loading) * LATENT_SCALE, np.zeros(len(network.loading)))
     return network.encoder.layers(latents) + network.decoder.layers(problem.scaling(problem.window))
 
 
-def _lower(problem: Problem, network: Block, x: np.ndarray, y: np.ndarray, narrow: Sequence[bool]) -> Codec:
+def _lower(problem: Problem, network: Companded, x: np.ndarray, y: np.ndarray, narrow: Sequence[bool]) -> Codec:
     assert problem.window
     signal, layers, split = problem.signal, _float_layers(problem, network), len(network.shape.encoder) + 1
     codes = array(network.code_words(tensor(y, network), hard=True))

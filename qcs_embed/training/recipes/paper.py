@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,10 +13,10 @@ from torch import nn
 
 from qcs_embed.codec.arithmetic import saturate
 from qcs_embed.errors import InputError
-from qcs_embed.limits import MAX_LATENTS
+from qcs_embed.limits import MAX_LATENTS, MAX_LEVELS
 from qcs_embed.model import Codec, Network, TableQuantizer
 from qcs_embed.options import Budget
-from qcs_embed.training import shape_search
+from qcs_embed.training import shape_search, tuning
 from qcs_embed.training.candidates import Trained
 from qcs_embed.training.lowering.guard import open_guard, with_guard
 from qcs_embed.training.lowering.layers import Curve, Dense, Scaling, lower
@@ -24,8 +25,12 @@ from qcs_embed.training.lowering.scoring import float_nmse_db
 from qcs_embed.training.nn.loop import array, descend, tensor
 from qcs_embed.training.problem import Problem
 
-STEPS, BATCH, RATE = 32_000, 100, 3e-3
-LONGEST_WINDOW = 256
+STEPS = 32_000  # at effort 1: a minute or two of one core
+BATCH, BATCHES_DRAWN = 100, 100  # the paper's batch, and how many are drawn at a time
+RATE, FULL_RATE_LENGTH = 3e-3, 20  # Adam's rate, up to the paper's smallest N
+FIRST_STEEPNESS, SOFT_STEEPENING = 0.5, 60  # times the levels; and its growth where the forward pass is soft
+LOWERING_WINDOWS = 4096
+LONGEST_WINDOW = 256  # samples; DecNet grows with its square
 CODE_RANGE = 4  # of the first code words; at 1, DecNet's tanh units stay linear for long, which costs 2 dB
 REACH = 8  # a pre-activation beyond this saturates
 TANH = Curve(np.tanh, REACH)
@@ -80,7 +85,7 @@ def _linears(layers: nn.ModuleList) -> list[nn.Linear]:
     return [layer for layer in layers if isinstance(layer, nn.Linear)]
 
 
-def train(problem: Problem) -> Trained:
+def fit(problem: Problem) -> Trained:
     options, length = problem.options, len(problem.signal.outputs) * problem.hop
     assert problem.bits and problem.window
     if length > LONGEST_WINDOW:
@@ -89,12 +94,12 @@ def train(problem: Problem) -> Trained:
         )
     measurements = len(problem.input_scaling.scale)
     latents = options.latents or min(measurements, problem.bits, MAX_LATENTS)
-    levels = 2 ** min(problem.bits // latents, 10)
+    levels = min(2 ** (problem.bits // latents), MAX_LEVELS)
     network, rng = QcsDnn(measurements, latents, levels, length).to(options.device), np.random.default_rng(options.seed)
     hard = options.recipe == "paper"
 
     y, batches, spare = (
-        problem.seen_by_sensor(rng, problem.stretches(rng, 4096, problem.window)),
+        problem.seen_by_sensor(rng, problem.stretches(rng, LOWERING_WINDOWS, problem.window)),
         _batches(problem, network, rng),
         math.inf,
     )
@@ -106,18 +111,18 @@ def train(problem: Problem) -> Trained:
     def loss_at(done: float) -> torch.Tensor:
         y, x = next(batches)
         # A soft forward pass must end up steep, or it tells little about the hard quantizer.
-        steepness = levels * (0.5 + done if hard else 0.5 * 60**done)
+        steepness = levels * (FIRST_STEEPNESS + done if hard else FIRST_STEEPNESS * SOFT_STEEPENING**done)
         return nn.functional.mse_loss(network(y, steepness, hard), x)
 
     # Wide layers need smaller steps, and so do the quantizer's many small parameters.
-    quantizer = {"params": network.quantizer.parameters(), "lr": RATE / levels}
-    weights = {"params": [*network.encoder.parameters(), *network.decoder.parameters()]}
-    optimizer = torch.optim.Adam([weights, quantizer], RATE * min(1, 20 / length), fused=True)
+    quantizer: dict[str, Any] = {"params": network.quantizer.parameters(), "lr": RATE / levels}
+    weights: dict[str, Any] = {"params": [*network.encoder.parameters(), *network.decoder.parameters()]}
+    optimizer = torch.optim.Adam([weights, quantizer], RATE * min(1, FULL_RATE_LENGTH / length), fused=True)
     for _ in descend(optimizer, loss_at, max(1, round(STEPS * options.effort)), "training", options.progress):
         pass
     nmse = float_nmse_db(problem, lambda y: array(network(tensor(y, network))))
     trained = with_int8(problem, partial(_lower, problem, network, y), nmse, spare)
-    return replace(trained, codec=with_guard(problem, trained.codec, tolerance=2))
+    return replace(trained, codec=with_guard(problem, trained.codec, tuning.PAPER_TOLERANCE))
 
 
 def _batches(
@@ -126,7 +131,7 @@ def _batches(
     """Drawn many at a time, since drawing one costs as much as training on it."""
     assert problem.window
     while True:
-        x = problem.stretches(rng, 100 * BATCH, problem.window)
+        x = problem.stretches(rng, BATCHES_DRAWN * BATCH, problem.window)
         yield from zip(
             tensor(problem.seen_by_sensor(rng, x), network).split(BATCH), tensor(x, network).split(BATCH), strict=True
         )

@@ -14,14 +14,22 @@ from qcs_embed.codec.arithmetic import saturate
 from qcs_embed.model import Codec, Network, Pursuit, TableQuantizer
 from qcs_embed.reference.frames import latents_of
 from qcs_embed.reference.pursuit import scatter
+from qcs_embed.training import tuning
 from qcs_embed.training.candidates import Trained
 from qcs_embed.training.lowering.guard import open_guard, projection, with_guard
 from qcs_embed.training.lowering.layers import Dense, lower
 from qcs_embed.training.lowering.scoring import integer_nmse_db
 from qcs_embed.training.problem import Problem
 
-FEWEST_AMPLITUDE_BITS = 3
-MOST_ROUNDS = 64
+FEWEST_AMPLITUDE_BITS = 3  # with fewer, an atom adds about as much error as it takes away
+MOST_ROUNDS = 64  # caps the sensor's worst case
+FEW_NEIGHBOURS, NEIGHBOURS = 3, 5  # columns tried in place of an atom: with up to two atoms, and with more
+NOISE_MARGIN = 1.1  # the search stops when this times the noise's energy is left
+AMPLITUDES = 8000  # drawn to fit their quantizer
+GRID_REACH, GRID_POINTS = 6, 16384  # deviations; and 16 points for each cell of the finest quantizer
+KERNELS, KERNEL_WIDTH, KERNEL_QUANTILES = 250, 0.2, (0.002, 0.998)  # of the smoothed density
+TAIL_WEIGHT, TAIL_WIDTH = 0.02, 1.2  # a wide Gaussian under it, so that no cell is empty
+LLOYD_ROUNDS = 100
 RIDGE = 8  # in 16384ths; without it, rounding lets huge amplitudes on nearly equal columns look like a good fit
 
 
@@ -32,12 +40,12 @@ def atoms_for(problem: Problem) -> int:
     return atoms if problem.sparsity <= limits.MAX_ATOMS and 2 * problem.sparsity < len(problem.signal.inputs) else 0
 
 
-def train(problem: Problem) -> Trained:
+def fit(problem: Problem) -> Trained:
     front_end, atoms, rng = problem.signal.front_end, atoms_for(problem), np.random.default_rng(problem.options.seed)
     assert front_end and problem.bits
     (measurements, length), inputs = front_end.matrix.shape, problem.input_scaling
     outputs, longest = problem.scaling(length), np.linalg.norm(front_end.matrix, axis=0).max()
-    x = problem.stretches(rng, 8000 // atoms, length)
+    x = problem.stretches(rng, AMPLITUDES // atoms, length)
     y = problem.seen_by_sensor(rng, x)
     correlate = Dense(front_end.matrix.T / longest**2, np.zeros(length), 0, measurements, outputs)
     guard = replace(open_guard(measurements), projection=projection(problem, x, slice(0, length)))
@@ -46,7 +54,8 @@ def train(problem: Problem) -> Trained:
     codec = Codec(1, 1, measurements, length, *networks, guard, pursuit=search)
 
     amplitudes = latents_of(codec, saturate(np.round(inputs.apply(y))))[:, :atoms]
-    thresholds, codebook = _lloyd(amplitudes, 2 ** min(problem.bits // atoms - (length - 1).bit_length(), 10))
+    amplitude_bits = problem.bits // atoms - (length - 1).bit_length()
+    thresholds, codebook = _lloyd(amplitudes, min(2**amplitude_bits, limits.MAX_LEVELS))
     places = np.arange(length, dtype=np.int16)
     sizes = TableQuantizer(atoms, saturate(np.ceil(thresholds)), saturate(np.round(codebook)))
     codec = replace(codec, quantizers=(sizes, TableQuantizer(atoms, places[1:], places)))
@@ -56,18 +65,18 @@ def train(problem: Problem) -> Trained:
     found[:, :atoms] = np.round(codebook[thresholds.searchsorted(found[:, :atoms])])
     float_db = problem.error_db([scatter(found, length)])
     loss = integer_nmse_db(problem, codec) - float_db
-    return Trained(with_guard(problem, codec, tolerance=3), "a sparse search", None, float_db, loss)
+    return Trained(with_guard(problem, codec, tuning.FRONT_END_TOLERANCE), "a sparse search", None, float_db, loss)
 
 
 def _search(matrix: np.ndarray, atoms: int, noise: float) -> Pursuit:
     gram = matrix.T @ matrix
     norms = np.sqrt(gram.diagonal()) + 1e-12
     likeness = np.abs(gram) / np.outer(norms, norms) + np.eye(len(gram))
-    neighbours = np.argsort(-likeness, stable=True)[:, : 3 if atoms <= 2 else 5]
+    neighbours = np.argsort(-likeness, stable=True)[:, : FEW_NEIGHBOURS if atoms <= 2 else NEIGHBOURS]
     # Later rounds drop two atoms, then three: a cluster of close spikes has to be searched as a whole.
     kept = (slots for dropped in (2, 3) if atoms > dropped for slots in combinations(range(atoms), atoms - dropped))
     schedule = [0, *(sum(1 << slot for slot in slots) for slots in islice(kept, MOST_ROUNDS))]
-    tolerance = min(int(1.1 * len(matrix) * (noise**2 + 1)), 2**31 - 1)
+    tolerance = min(int(NOISE_MARGIN * len(matrix) * (noise**2 + 1)), 2**31 - 1)
     return Pursuit(
         atoms,
         saturate(np.round(16384 * gram) + RIDGE * np.eye(len(gram))),
@@ -81,14 +90,14 @@ def _lloyd(amplitudes: np.ndarray, levels: int) -> tuple[np.ndarray, np.ndarray]
     """On a smoothed density, since there are too few samples for a fine quantizer, and none in the far tails."""
     sizes = np.abs(amplitudes.ravel()).astype(float)
     spread = np.sqrt(np.square(sizes).mean()) + 1
-    grid = np.linspace(-6 * spread, 6 * spread, 16384)
-    centres = np.quantile(np.append(sizes, -sizes), np.linspace(0.002, 0.998, 250))
-    density = np.exp(-0.5 * np.square((grid[:, None] - centres) / (0.2 * spread))).mean(1)
-    density += 0.02 * np.exp(-0.5 * np.square(grid / (1.2 * spread)))
+    grid = np.linspace(-GRID_REACH * spread, GRID_REACH * spread, GRID_POINTS)
+    centres = np.quantile(np.append(sizes, -sizes), np.linspace(*KERNEL_QUANTILES, KERNELS))
+    density = np.exp(-0.5 * np.square((grid[:, None] - centres) / (KERNEL_WIDTH * spread))).mean(1)
+    density += TAIL_WEIGHT * np.exp(-0.5 * np.square(grid / (TAIL_WIDTH * spread)))
     # At high resolution the best density of levels is the cube root of the source's, which is a good start.
     start = np.cumsum(np.cbrt(density))
     codebook = np.interp((np.arange(levels) + 0.5) / levels, start / start[-1], grid)
-    for _ in range(100):
+    for _ in range(LLOYD_ROUNDS):
         cells = ((codebook[1:] + codebook[:-1]) / 2).searchsorted(grid)
         codebook = np.bincount(cells, density * grid, levels) / np.bincount(cells, density, levels)
     return (codebook[1:] + codebook[:-1]) / 2, codebook

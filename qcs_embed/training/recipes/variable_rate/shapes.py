@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from qcs_embed.limits import MAX_LATENTS, MAX_VARIABLE_FRAME
+from qcs_embed.training import tuning
 from qcs_embed.training.nn.networks import layer_sizes, principal_axes
 from qcs_embed.training.nn.prior import Wiring
 from qcs_embed.training.problem import Problem
@@ -14,43 +16,60 @@ from qcs_embed.training.shape_search import layer_cost
 from qcs_embed.training.target import DEFAULT_BOUND
 
 ALL = MAX_LATENTS
+LEAST_BITS = 0.1  # for a frame, so that a packet holds a finite number of them
+
+# Fitted to built encoders.
+SHARED_KERNELS, KERNEL_BYTES = 3, 540  # layers of one size get this many copies of their kernel, and share the rest
+LATENT_CYCLES = 185  # for the mixture and the range coder
+GUARD_CYCLES, MOVE_CYCLES, FRAME_CYCLES = 12, 3, 200  # for each sample; each sample of the span; each frame
+CODE_BYTES, STACK_BYTES = 6000, 300
+WORST_VALUE_BYTES = 4.25  # of an escaped index or residual, for which the packet buffer has room
+
+
+class Design(NamedTuple):
+    dropped: float  # the share of the error that the latents left out could have saved
+    span: int
+    width: int  # of DecNet's hidden layers
+    past: int  # this and the rest are the entropy model's Wiring
+    trunk: int
+    group: int
+    direct: int
+
 
 # From rich to poor. A ReLU decoder makes up for latents that are left out; a linear one cannot.
-#   dropped: the share of the error that the latents left out could have saved
-#   span, DecNet's width, and the prior's past frames, trunk, group and direct latents
 NONLINEAR = (
-    (0.06, 3, 48, 2, 48, 16, 1),
-    (0.12, 3, 48, 2, 32, 12, 1),
-    (0.2, 3, 40, 2, 32, 12, 1),
-    (0.3, 3, 32, 2, 24, 12, 1),
-    (0.3, 3, 32, 2, 32, 10, 1),
-    (0.3, 3, 32, 2, 24, 10, 1),
-    (0.3, 3, 32, 2, 32, 8, 1),
-    (0.3, 3, 32, 2, 24, 8, 1),
-    (0.3, 3, 32, 2, 24, 6, 1),
-    (0.3, 3, 24, 2, 16, 6, 1),
-    (0.2, 2, 24, 2, 16, 6, 1),
-    (0.2, 2, 32, 2, 16, 0, ALL),
-    (0.3, 2, 24, 2, 16, 4, 1),
-    (0.3, 2, 16, 1, 8, 4, 1),
-    (0.3, 2, 16, 1, 8, 0, 1),
-    (0.3, 2, 8, 1, 8, 0, 1),
+    Design(dropped=0.06, span=3, width=48, past=2, trunk=48, group=16, direct=1),
+    Design(dropped=0.12, span=3, width=48, past=2, trunk=32, group=12, direct=1),
+    Design(dropped=0.2, span=3, width=40, past=2, trunk=32, group=12, direct=1),
+    Design(dropped=0.3, span=3, width=32, past=2, trunk=24, group=12, direct=1),
+    Design(dropped=0.3, span=3, width=32, past=2, trunk=32, group=10, direct=1),
+    Design(dropped=0.3, span=3, width=32, past=2, trunk=24, group=10, direct=1),
+    Design(dropped=0.3, span=3, width=32, past=2, trunk=32, group=8, direct=1),
+    Design(dropped=0.3, span=3, width=32, past=2, trunk=24, group=8, direct=1),
+    Design(dropped=0.3, span=3, width=32, past=2, trunk=24, group=6, direct=1),
+    Design(dropped=0.3, span=3, width=24, past=2, trunk=16, group=6, direct=1),
+    Design(dropped=0.2, span=2, width=24, past=2, trunk=16, group=6, direct=1),
+    Design(dropped=0.2, span=2, width=32, past=2, trunk=16, group=0, direct=ALL),
+    Design(dropped=0.3, span=2, width=24, past=2, trunk=16, group=4, direct=1),
+    Design(dropped=0.3, span=2, width=16, past=1, trunk=8, group=4, direct=1),
+    Design(dropped=0.3, span=2, width=16, past=1, trunk=8, group=0, direct=1),
+    Design(dropped=0.3, span=2, width=8, past=1, trunk=8, group=0, direct=1),
 )
 LINEAR = (
-    (0.06, 2, 0, 2, 16, 0, ALL),
-    (0.03, 2, 0, 2, 16, 0, 8),
-    (0.03, 2, 0, 1, 16, 0, 4),
-    (0.03, 2, 0, 1, 8, 0, 4),
-    (0.03, 2, 0, 1, 8, 0, 2),
-    (0.12, 2, 0, 1, 16, 0, 4),
-    (0.12, 2, 0, 1, 8, 0, 2),
-    (0.3, 2, 0, 1, 16, 0, 4),
-    (0.3, 2, 0, 1, 8, 0, 1),
-    (0.3, 2, 0, 1, 4, 0, 1),
-    (0.3, 1, 0, 1, 4, 0, 1),
-    (0.8, 2, 0, 1, 2, 0, 1),
-    (0.8, 1, 0, 1, 2, 0, 1),
-    (0.8, 1, 0, 1, 2, 0, 0),
+    Design(dropped=0.06, span=2, width=0, past=2, trunk=16, group=0, direct=ALL),
+    Design(dropped=0.03, span=2, width=0, past=2, trunk=16, group=0, direct=8),
+    Design(dropped=0.03, span=2, width=0, past=1, trunk=16, group=0, direct=4),
+    Design(dropped=0.03, span=2, width=0, past=1, trunk=8, group=0, direct=4),
+    Design(dropped=0.03, span=2, width=0, past=1, trunk=8, group=0, direct=2),
+    Design(dropped=0.12, span=2, width=0, past=1, trunk=16, group=0, direct=4),
+    Design(dropped=0.12, span=2, width=0, past=1, trunk=8, group=0, direct=2),
+    Design(dropped=0.3, span=2, width=0, past=1, trunk=16, group=0, direct=4),
+    Design(dropped=0.3, span=2, width=0, past=1, trunk=8, group=0, direct=1),
+    Design(dropped=0.3, span=2, width=0, past=1, trunk=4, group=0, direct=1),
+    Design(dropped=0.3, span=1, width=0, past=1, trunk=4, group=0, direct=1),
+    Design(dropped=0.8, span=2, width=0, past=1, trunk=2, group=0, direct=1),
+    Design(dropped=0.8, span=1, width=0, past=1, trunk=2, group=0, direct=1),
+    Design(dropped=0.8, span=1, width=0, past=1, trunk=2, group=0, direct=0),
 )
 Basis = Callable[[np.ndarray, int], np.ndarray]  # from frames of a hop to orthonormal axes, as rows
 
@@ -61,7 +80,8 @@ def _klt(frames: np.ndarray, hop: int) -> np.ndarray:
 
 def _haar(frames: np.ndarray, hop: int) -> np.ndarray:
     """For each channel alone. It fits nothing, so it suits little data, and events that strike one channel."""
-    axes = np.eye(hop // (hop & -hop))
+    odd_part = hop // (hop & -hop)
+    axes = np.eye(odd_part)
     while len(axes) < hop:
         axes = np.vstack([np.kron(axes, [1, 1]), np.kron(np.eye(len(axes)), [1, -1])]) / 2**0.5
     return np.kron(axes, np.eye(frames.shape[1] // hop))
@@ -86,6 +106,23 @@ class Shape:
     prior: Wiring
 
     @property
+    def hop(self) -> int:
+        return self.start.hop
+
+    @property
+    def latents(self) -> int:
+        return len(self.start.axes)
+
+    @property
+    def frame(self) -> int:
+        """Samples in a hop."""
+        return self.start.axes.shape[1]
+
+    @property
+    def channels(self) -> int:
+        return self.frame // self.hop
+
+    @property
     def decoder(self) -> tuple[int, ...]:
         return (self.width, self.width) if self.width else ()
 
@@ -97,64 +134,70 @@ def _hops(problem: Problem) -> list[int]:
     lengths = [len(x) for x in problem.train]
     longest = min(
         MAX_VARIABLE_FRAME // len(problem.signal.channels),
-        sum(lengths) // 256,
-        np.median(lengths) // 8,
+        sum(lengths) // tuning.FRAMES_FOR_A_HOP,
+        np.median(lengths) // tuning.HOPS_IN_A_SEGMENT,
         max(map(len, problem.validation)),
     )
     return [2**n for n in range(int(np.log2(max(longest, 1))), -1, -1)]
 
 
-def ladders(problem: Problem, rng: np.random.Generator, error: float) -> Iterator[list[Shape]]:
-    """For each hop, from the longest: the KLT with any decoder, the KLT with a linear one, and the wavelet."""
+def families(problem: Problem, rng: np.random.Generator) -> Iterator[list[Shape]]:
+    """Shapes from rich to poor. For each hop, from the longest: the KLT, the KLT with a linear decoder, and Haar."""
     for hop in _hops(problem):
-        yield (shapes := _ladder(problem, rng, error, hop, _klt))
-        yield shapes[len(NONLINEAR) :]
-        yield _ladder(problem, rng, error, hop, _haar)
+        klt = _shapes(problem, rng, hop, _klt)
+        yield klt
+        yield [shape for shape in klt if not shape.width]
+        yield _shapes(problem, rng, hop, _haar)
 
 
-def _ladder(problem: Problem, rng: np.random.Generator, error: float, hop: int, basis: Basis) -> list[Shape]:
-    x = problem.stretches(rng, 8192, hop)
+def _shapes(problem: Problem, rng: np.random.Generator, hop: int, basis: Basis) -> list[Shape]:
+    x, error = problem.stretches(rng, tuning.STATISTICS_WINDOWS, hop), problem.wanted_error
     axes = basis(x, hop)
     variances = np.square(x @ axes.T).mean(0) + 1e-12
-    axes, variances = axes[np.argsort(-variances)], -np.sort(-variances)
+    order = np.argsort(-variances)
+    axes, variances = axes[order], variances[order]
     # The error is promised on the validation data, which may be harder than the training data.
     held_out = [problem.normalised(x[: len(x) // hop * hop]).reshape(-1, len(axes)) for x in problem.validation]
-    latents = np.vstack(held_out)[:: max(1, sum(map(len, held_out)) // len(x))] @ axes.T
-
-    def quantized(step: float) -> tuple[np.ndarray, np.ndarray]:
-        indices = np.round(np.abs(latents) / step)
-        return indices, np.square(np.abs(latents) - indices * step).mean(0)
-
-    low, high = 2 * error**0.5, 24 * error**0.5
-    for _ in range(8):
-        step = (low * high) ** 0.5
-        indices, errors = quantized(step)
-        low, high = (step, high) if errors.mean() < error else (low, step)
+    sizes = np.abs(np.vstack(held_out)[:: max(1, sum(map(len, held_out)) // len(x))] @ axes.T)
+    step = _step_for(sizes, error)
     # A latent that only rare events need is not worth its cycles: the guard's residuals carry those.
-    saved = np.square(latents).clip(max=DEFAULT_BOUND**2 * error).mean(0) - errors
+    saved = np.square(sizes).clip(max=DEFAULT_BOUND**2 * error).mean(0) - _rounding_errors(sizes, step)
     saved_by_tail = np.cumsum(saved[::-1])[::-1]
+    bits = tuning.BITS_PER_OCTAVE * np.log2(1 + np.round(sizes / step).mean(0))
 
-    def shape(dropped: float, span: int, width: int, *wiring: int) -> Shape:
-        count = problem.options.latents or max(1, int((saved_by_tail > dropped * error * len(axes)).sum()))
-        count = min(count, len(axes))
-        bits = float((1.5 * np.log2(1 + indices[:, :count].mean(0))).sum())
-        start = LinearCodec(hop, axes[:count], np.sqrt(variances[:count]) / step, step, max(bits, 0.1))
-        return Shape(start, span, width, Wiring(count, *wiring))
+    def shape(design: Design) -> Shape:
+        needed = int((saved_by_tail > design.dropped * error * len(axes)).sum())
+        count = min(problem.options.latents or max(1, needed), len(axes))
+        spread = np.sqrt(variances[:count]) / step
+        start = LinearCodec(hop, axes[:count], spread, step, max(float(bits[:count].sum()), LEAST_BITS))
+        wiring = Wiring(count, design.past, design.trunk, design.group, design.direct)
+        return Shape(start, design.span, design.width, wiring)
 
-    return [shape(*rung) for rung in NONLINEAR + LINEAR]
+    return [shape(design) for design in NONLINEAR + LINEAR]
+
+
+def _rounding_errors(latents: np.ndarray, step: float) -> np.ndarray:
+    return np.square(latents - np.round(latents / step) * step).mean(0)
+
+
+def _step_for(latents: np.ndarray, error: float) -> float:
+    low, high = (times * error**0.5 for times in tuning.STEP_RANGE)
+    for _ in range(tuning.STEP_BISECTIONS):
+        step = (low * high) ** 0.5
+        if _rounding_errors(latents, step).mean() < error:
+            low = step
+        else:
+            high = step
+    return step
 
 
 def estimate(problem: Problem, shape: Shape) -> np.ndarray:
-    latents, frame = shape.start.axes.shape
-    sizes = [(shape.span * frame, latents), *layer_sizes(shape.span * latents, shape.decoder, frame)]
-    sizes += shape.prior.layer_sizes()
-    known = shape.prior.group_start(latents)
-    # Layers that are alike share a few kernels.
-    alike = -sum(max(0, count - 3) for count in Counter(sizes).values()) * np.array([0, 540, 0])
-    buffer = max(problem.options.packet, 4.25 * (frame + latents))
-    around = [
-        185 * latents + (12 + 3 * shape.span) * frame + 200,
-        6000,
-        2 * (shape.span * frame + known) + buffer + 300,
-    ]
-    return (sum(layer_cost(*size) for size in sizes) + alike + around) / [frame, 1, 1]
+    """Cycles a sample, flash and RAM on the M4."""
+    latents, frame, span = shape.latents, shape.frame, shape.span
+    sizes = [(span * frame, latents), *layer_sizes(span * latents, shape.decoder, frame), *shape.prior.layer_sizes()]
+    sharing = sum(max(0, count - SHARED_KERNELS) for count in Counter(sizes).values())
+    cycles = LATENT_CYCLES * latents + (GUARD_CYCLES + MOVE_CYCLES * span) * frame + FRAME_CYCLES
+    flash = CODE_BYTES - sharing * KERNEL_BYTES
+    buffer = max(problem.options.packet, WORST_VALUE_BYTES * (frame + latents))
+    ram = 2 * (span * frame + shape.prior.group_start(latents)) + buffer + STACK_BYTES
+    return (sum(layer_cost(*size) for size in sizes) + np.array([cycles, flash, ram])) / [frame, 1, 1]
