@@ -159,7 +159,9 @@ def _compare(trip: RoundTrip, packet: int, max_delay: int | None) -> Comparison 
         return None
     if not (ours := measure.round_trip(model, test, packet, max_delay)).power:
         return None
-    return Comparison(ours.nmse_db, ours.bits_per_sample, baselines.curves_in_full(model.signal, fit, test))
+    point = baselines.Point(ours.bits_per_sample, ours.nmse_db)
+    curves = baselines.curves_in_full(model.signal, fit, test, point, max_delay)
+    return Comparison(point.nmse_db, point.bits_per_sample, curves)
 
 
 def window_rows(model: Model) -> int:

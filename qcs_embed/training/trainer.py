@@ -38,7 +38,8 @@ def solve(problem: Problem, keep: Callable[[Model], object] = lambda _: None) ->
             trained = _by_gradient(replace(problem, options=tighter))
             keep(model := new_model(trained.codec, problem.signal, problem.options.packet))
     trip = measure.round_trip(model, problem.validation)
-    curves = baselines.curves(problem.signal, problem.train, problem.validation)
+    point = baselines.Point(trip.bits_per_sample, trip.nmse_db)
+    curves = baselines.curves(problem.signal, problem.train, problem.validation, point, problem.target.max_rows)
     float_db = trip.nmse_db if trained.float_nmse_db is None else trained.float_nmse_db
     figures = Figures(
         problem.options.recipe,

@@ -4,7 +4,7 @@ import scipy.signal
 
 from qcs_embed.errors import InputError
 from qcs_embed.evaluation import baselines
-from qcs_embed.evaluation.baselines import compressive, entropy, excerpts, solvers
+from qcs_embed.evaluation.baselines import Point, compressive, entropy, excerpts, solvers, transforms
 from qcs_embed.model import Channel, FrontEnd, Signal, sparse
 
 PAPER = FrontEnd(sparse.dct_matrix(20, 10), sparse.PAPER_NOISE, (), 2)
@@ -14,17 +14,70 @@ def signal(channels=1, front_end=None):
     return Signal((Channel("x", "", 1.0, 0.0, 1.0),) * channels, front_end=front_end)
 
 
-def bits_at(curves, nmse_db):
+def bits_at(fit, test, nmse_db, max_rows=None):
+    deviations = np.concatenate(fit).std(0)
+    channels = Signal(tuple(Channel("x", "", 1.0, 0.0, deviation) for deviation in deviations))
+    curves = baselines.curves_in_full(channels, fit, test, Point(1, nmse_db), max_rows)
     return {match.name: match.bits_per_sample for match in baselines.matches(curves, 1, nmse_db)}
 
 
+def gauss_markov(rows):
+    return scipy.signal.lfilter([1], [1, -0.95], np.random.default_rng(0).normal(size=(rows, 1)), axis=0)
+
+
 def test_rates_on_a_gauss_markov_source_lie_just_above_its_rate_distortion_bound():
-    x = scipy.signal.lfilter([1], [1, -0.95], np.random.default_rng(0).normal(size=(200_000, 1)), axis=0)
-    bound = np.log2(1 - 0.95**2) / 2 + 30 / 6.0206
-    bits = bits_at(baselines.curves(signal(), [x[:150_000]], [x[150_000:]]), -30)
+    x, bound = gauss_markov(200_000), np.log2(1 - 0.95**2) / 2 + 30 / 6.0206
+    bits = bits_at([x[:150_000]], [x[150_000:]], -30)
+    assert {name.split("-")[0] for name in bits} == {"delta", "klt", "wavelet", "mdct"}
     # A scalar quantizer costs a quarter of a bit.
-    assert bound + 0.2 < bits["klt-64"] < bound + 0.4
-    assert all(bound + 0.2 < value < bound + 0.6 for value in bits.values())
+    assert bound + 0.2 < min(bits.values()) < bound + 0.4
+    assert max(bits.values()) < bound + 0.6
+
+
+@pytest.mark.parametrize("bins", [8, 64])
+def test_the_mdct_is_the_textbook_sum(bins):
+    x = np.random.default_rng(0).normal(size=(5 * bins, 1)).astype(np.float32)
+    n, k = np.arange(2 * bins), np.arange(bins)[:, None]
+    window = np.sin(np.pi / 2 * np.sin(np.pi * (n + 0.5) / (2 * bins)) ** 2)
+    basis = np.sqrt(2 / bins) * window * np.cos(np.pi / bins * (n + 0.5 + bins / 2) * (k + 0.5))
+    expected = basis @ x[bins // 2 : bins // 2 + 2 * bins, 0]
+    np.testing.assert_allclose(transforms._spectra([x], bins)[1, 0], expected, atol=1e-4)
+
+
+def test_a_tone_gets_long_windows_unless_the_latency_forbids_it():
+    x = np.sin(np.arange(60_000)[:, None] * 0.77) + gauss_markov(60_000) / 3000
+    free, hurried = (bits_at([x[:40_000]], [x[40_000:]], -40, limit) for limit in (None, 90))
+    assert free.keys() & {"mdct-1024", "mdct-4096"}
+    assert set(hurried) == {"delta", "klt-64", "wavelet-64", "mdct-32"}
+    assert min(hurried.values()) > 2 * min(free.values())
+
+
+def test_channels_that_move_together_are_mixed():
+    x = gauss_markov(20_000) * [1, -2, 3] + np.random.default_rng(1).normal(0, 0.01, (20_000, 3))
+    alone = min(bits_at([x[:10_000, :1]], [x[10_000:, :1]], -25).values())
+    mixed = [bits for name, bits in bits_at([x[:10_000]], [x[10_000:]], -25).items() if name.endswith("-mixed")]
+    assert len(mixed) == 2 and max(mixed) < 0.42 * alone
+
+
+def test_an_exact_model_is_set_beside_lossless_codecs():
+    x = np.rint(scipy.signal.lfilter([1], [1, -1.6, 0.8], np.random.default_rng(0).normal(0, 8, (60_000, 1)), axis=0))
+    bits = bits_at([x[:40_000]], [x[40_000:]], -350)
+    assert bits["lpc-16"] == pytest.approx(np.log2(8 * np.sqrt(2 * np.pi * np.e)), abs=0.1)
+    assert bits["delta"] > bits["lpc-16"] + 0.5
+
+
+@pytest.mark.parametrize(
+    ("folder", "nmse_db", "name", "bits"),
+    [
+        ("vibration", -10, "mdct-4096", 1.127),
+        ("environment", -30, "wavelet-1024", 0.305),
+        ("air", -20, "wavelet-1024", 1.022),
+    ],
+)
+def test_real_recordings_give_the_figures_of_an_independent_program(folder, nmse_db, name, bits, recordings):
+    paths = (sorted((recordings / folder).glob(f"*{part}.npy")) for part in ("train", "test"))
+    fit, test = ([x.reshape(len(x), -1) for x in map(np.load, part)] for part in paths)
+    assert next(iter(bits_at(fit, test, nmse_db).items())) == (name, pytest.approx(bits, rel=0.02))
 
 
 def test_code_length_is_the_entropy_and_pays_for_a_wrong_fit():
@@ -41,15 +94,19 @@ def test_code_length_is_the_entropy_and_pays_for_a_wrong_fit():
 
 
 @pytest.mark.parametrize(
-    ("shape", "segments", "names"),
-    [((1, 1), 1, {"delta"}), ((20, 3), 50, {"delta", "klt-16"}), ((200, 64), 1, {"delta", "klt-8", "wavelet-128"})],
+    ("shape", "segments", "families"),
+    [
+        ((1, 1), 1, {"delta", "klt"}),
+        ((20, 3), 50, {"delta", "klt"}),
+        ((200, 64), 1, {"delta", "klt", "wavelet", "mdct"}),
+    ],
 )
 @pytest.mark.filterwarnings("error")
-def test_short_wide_and_constant_recordings_give_finite_curves(shape, segments, names):
+def test_short_wide_and_constant_recordings_give_finite_curves(shape, segments, families):
     parts = np.random.default_rng(0).integers(-99, 99, (2, segments, *shape)).astype(np.int16)
     parts[..., 0] = 1024
-    curves = baselines.curves(signal(shape[1]), list(parts[0]), list(parts[1]))
-    assert set(curves) == names
+    curves = baselines.curves(signal(shape[1]), list(parts[0]), list(parts[1]), Point(2, -15))
+    assert {name.split("-")[0] for name in curves} == families
     for bits, nmse in (np.array(curve).T for curve in curves.values()):
         assert np.isfinite([np.log(bits), nmse]).all()
         assert (np.diff(bits) > 0).all() and (np.diff(nmse) < 0).all()
@@ -91,7 +148,7 @@ def test_qcs_ce_gives_the_known_figures_on_the_papers_source():
 def test_a_smooth_recording_behind_a_front_end_is_recovered_from_cosines():
     front_end = FrontEnd(np.random.default_rng(0).normal(size=(24, 64)), 0.0, ())
     x = 1000 + 50 * np.sin(np.arange(4000)[:, None] / [30, 47])
-    curves = baselines.curves(signal(2, front_end), [x[:2001]], [x[2001:]])
+    curves = baselines.curves(signal(2, front_end), [x[:2001]], [x[2001:]], Point(1, -20))
     assert curves["QCS-CE"][-1][1] < -20 and curves["OMP"][-1][1] < -20
 
 

@@ -4,31 +4,46 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from qcs_embed.evaluation.baselines import compressive, transforms
-from qcs_embed.evaluation.baselines.curve import Curve, Match, matches
+from qcs_embed.evaluation.baselines import compressive, lossless, transforms
+from qcs_embed.evaluation.baselines.curve import Curve, Match, Point, matches
 from qcs_embed.evaluation.baselines.excerpts import excerpt, halves
 from qcs_embed.host import measure
 from qcs_embed.model import Signal
 
-__all__ = ["Curve", "Match", "curves", "curves_in_full", "halves", "matches"]
+__all__ = ["Curve", "Match", "Point", "curves", "curves_in_full", "excerpt", "halves", "matches"]
+
+Segments = Sequence[np.ndarray]
 
 
-def curves(signal: Signal, fit: Sequence[np.ndarray], test: Sequence[np.ndarray]) -> dict[str, Curve]:
-    """Each codec's curve, from bounded excerpts. Segments are (rows, channels) of x, in the recording's units."""
-    return _curves(signal, excerpt(signal, fit), excerpt(signal, test), test)
+def curves(signal: Signal, fit: Segments, test: Segments, near: Point, max_rows: int | None = None) -> dict[str, Curve]:
+    """The curves around the model's point, from bounded excerpts. No codec holds a row back for over `max_rows`.
+
+    Segments are (rows, channels) of x, in the recording's units.
+    """
+    # An excerpt of a recording lacks the slow drift that is part of the whole one's variance.
+    part = excerpt(signal, test)
+    return _curves(signal, excerpt(signal, fit), part, part if signal.sparsity else test, near, max_rows)
 
 
-def curves_in_full(signal: Signal, fit: Sequence[np.ndarray], test: Sequence[np.ndarray]) -> dict[str, Curve]:
-    """The same on every sample given, for segments that are excerpts already."""
-    return _curves(signal, fit, test, test)
+def curves_in_full(
+    signal: Signal, fit: Segments, test: Segments, near: Point, max_rows: int | None = None
+) -> dict[str, Curve]:
+    """The same on every sample given."""
+    return _curves(signal, fit, test, test, near, max_rows)
 
 
 def _curves(
-    signal: Signal, fit: Sequence[np.ndarray], test: Sequence[np.ndarray], whole_test: Sequence[np.ndarray]
+    signal: Signal, fit: Segments, test: Segments, whole: Segments, near: Point, max_rows: int | None
 ) -> dict[str, Curve]:
     if not fit or not test:
         return {}
-    # An excerpt of a recording lacks the slow drift that is part of the whole one's variance.
-    whole = test if signal.sparsity else whole_test
     power = measure.power(signal, whole) / sum(x.size for x in whole)
-    return (compressive if signal.front_end else transforms).curves(signal, fit, test, power)
+    if signal.front_end:
+        return compressive.curves(signal, fit, test, power)
+    if near.exact:
+        scale = [channel.scale for channel in signal.channels]
+        rates = lossless.rates([x / scale for x in fit], [x / scale for x in test])
+        return {name: [(bits, near.nmse_db)] for name, bits in rates.items()}
+    mean, deviation = np.concatenate(fit).mean(0, dtype=float), [channel.deviation for channel in signal.channels]
+    fit, test = ([((x - mean) / deviation).astype(np.float32) for x in part] for part in (fit, test))
+    return transforms.curves(fit, test, power, near, max_rows)

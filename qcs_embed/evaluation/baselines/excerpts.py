@@ -10,7 +10,7 @@ from qcs_embed.model import Signal
 SAMPLES = 1 << 19
 SOLVER_WORK = 1 << 22  # samples times measurements, behind a front end
 PIECES = 16  # few enough that a real stream's start and end add about 1% to its rate
-LONGEST_WINDOW, MOST_HALVED = 1024, 64
+LONGEST_WINDOW, MOST_HALVED = 8192, 64
 
 
 def excerpt(signal: Signal, segments: Sequence[np.ndarray], times: int = 1) -> list[np.ndarray]:
@@ -20,7 +20,7 @@ def excerpt(signal: Signal, segments: Sequence[np.ndarray], times: int = 1) -> l
     rows = samples // len(signal.channels)
     if (total := sum(map(len, segments))) <= times * rows:
         return segments
-    window = signal.rows_per_output if signal.front_end else LONGEST_WINDOW
+    window = signal.rows_per_output if signal.front_end else min(LONGEST_WINDOW, rows)
     length = times * window * max(1, rows // PIECES // window)
     pieces, seen, taken = [], 0, 0
     for piece in (x[start : start + length] for x in segments for start in range(0, len(x), length)):

@@ -1,40 +1,70 @@
-"""Delta, KLT and wavelet codecs. Each is fitted once, and then gives its bits and squared error at any step."""
+"""Classical lossy codecs: a transform, a dead-zone quantizer and an ideal context coder.
+
+Each is fitted on some segments and scored on others. Segments are (rows, channels) float32, in deviations.
+"""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import pywt
+import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
-from qcs_embed.evaluation.baselines.curve import Curve, frontier
-from qcs_embed.evaluation.baselines.entropy import cells, code_length
-from qcs_embed.host.measure import decibels
-from qcs_embed.model import Signal
+from qcs_embed.evaluation.baselines.curve import Coder, Curve, Point, Tracer
+from qcs_embed.evaluation.baselines.entropy import Cells, cells, code_length
 
-Coder = Callable[[float], tuple[float, float]]
 Segments = Sequence[np.ndarray]
 
-STEPS = np.geomspace(0.002, 6, 18).tolist()  # in deviations: from below −60 dB to near 0 dB
 DEAD_ZONE, CENTROID = 0.38, 0.04  # the usual rounding for peaked distributions, and where a bin's values then lie
 KLT_ROWS, LARGEST_KLT, KLT_WINDOWS = (16, 64, 256), 512, 16384
-WAVELET_ROWS, WAVELET, LEVELS = (128, 1024), "bior4.4", 5  # CDF 9/7, as in JPEG 2000
+WAVELET, WAVELET_ROWS = "bior4.4", (128, 1024, 4096)  # CDF 9/7, as in JPEG 2000
+MDCT_BINS = (64, 256, 1024, 4096)
+SHORTEST = 8  # below this many rows, the KLT and the deltas stand for all transforms
+FITTED_SAMPLES = 1 << 17  # with fewer than this to fit on, windows overlap to make up for it
+SIZE_GROUPS, UNIT_SIZE_GROUP = 40, 10  # MDCT bins are grouped by half-octaves of their usual size, in steps
 
 
-def curves(signal: Signal, fit: Segments, test: Segments, power: float) -> dict[str, Curve]:
-    """`power` is the denominator of NMSE, for one sample."""
-    mean, deviation = np.concatenate(fit).mean(0, dtype=float), [channel.deviation for channel in signal.channels]
-    fit, test = ([((x - mean) / deviation).astype(np.float32) for x in part] for part in (fit, test))
-    longest, samples = max(map(len, fit)), sum(x.size for x in test)
-    klt_rows = [rows for rows in KLT_ROWS if rows * len(mean) <= LARGEST_KLT] or [max(1, LARGEST_KLT // len(mean))]
-    coders = {"delta": _delta(fit, test)}
-    coders |= {f"klt-{rows}": _klt(fit, test, rows) for rows in klt_rows if rows <= longest}
-    coders |= {f"wavelet-{rows}": _wavelet(fit, test, rows) for rows in WAVELET_ROWS if rows <= longest}
-    steps = [step * max(power, 1e-12) ** 0.5 for step in STEPS]
-    return {
-        name: frontier((bits / samples, decibels(error / samples, power)) for bits, error in map(coder, steps))
-        for name, coder in coders.items()
-    }
+def curves(fit: Segments, test: Segments, power: float, near: Point, max_rows: int | None) -> dict[str, Curve]:
+    """The best codec of each family at `near`'s error. `power` is the denominator of NMSE, for one sample."""
+    best: dict[str, tuple[float, str, Tracer]] = {}
+    for name, make in _codecs(fit, test, max_rows):
+        tracer, family = Tracer(make(), power), name.split("-")[0]
+        bits = tracer.bits_at(near.nmse_db)
+        if family not in best or bits < best[family][0]:
+            best[family] = bits, name, tracer
+    return {name: tracer.around(near) for _, name, tracer in best.values()}
+
+
+def _codecs(fit: Segments, test: Segments, max_rows: int | None) -> Iterator[tuple[str, Callable[[], Coder]]]:
+    """Those whose windows fit the data, and hold no row back for longer than `max_rows`."""
+    channels, longest = fit[0].shape[1], max(map(len, fit))
+    yield "delta", partial(_delta, fit, test)
+    most = min(max_rows or longest, longest, max(1, LARGEST_KLT // channels))
+    for rows in [rows for rows in KLT_ROWS if rows <= most] or [most]:
+        yield f"klt-{rows}", partial(_klt, fit, test, rows)
+    views = {"": (fit, test)} | ({"-mixed": _mixed(fit, test)} if channels > 1 else {})
+    for suffix, view in views.items():
+        for rows in _lengths(WAVELET_ROWS, longest, max_rows):
+            yield f"wavelet-{rows}{suffix}", partial(_wavelet, *view, rows)
+        for bins in _lengths(MDCT_BINS, longest // 2, max_rows and max_rows // 2):
+            yield f"mdct-{bins}{suffix}", partial(_mdct, *view, bins)
+
+
+def _lengths(usual: Sequence[int], longest: int, limit: int | None) -> list[int]:
+    """Under a limit, also the longest power of two that keeps to it."""
+    lengths = set(usual)
+    if limit is not None:
+        lengths = {min(length, 1 << max(limit, 1).bit_length() - 1) for length in usual}
+    return sorted(length for length in lengths if SHORTEST <= length <= longest)
+
+
+def _mixed(fit: Segments, test: Segments) -> tuple[Segments, Segments]:
+    """The channels, turned onto the principal axes of their slopes."""
+    slopes = np.concatenate([np.diff(x, axis=0) for x in fit], dtype=float)
+    axes = np.linalg.eigh(slopes.T @ slopes)[1].astype(np.float32)
+    return [x @ axes for x in fit], [x @ axes for x in test]
 
 
 def _sliding(segments: Segments, rows: int, hop: int) -> np.ndarray:
@@ -42,16 +72,23 @@ def _sliding(segments: Segments, rows: int, hop: int) -> np.ndarray:
     return np.concatenate([sliding_window_view(x, rows, 0)[::hop] for x in segments if len(x) >= rows])
 
 
+def _long_enough(segments: Segments, rows: int) -> Segments:
+    """Segments shorter than a window are laid end to end, so that they cost no padding."""
+    short = [x for x in segments if len(x) < rows]
+    return [x for x in segments if len(x) >= rows] + ([np.concatenate(short)] if short else [])
+
+
 def _covering(segments: Segments, rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """Windows over the segments laid end to end, so that short ones cost no padding; and 1 for each real sample."""
-    x = np.concatenate(segments)
-    padding = [(0, -len(x) % rows), (0, 0)]
-    return _sliding([np.pad(x, padding, "edge")], rows, rows), _sliding([np.pad(np.ones_like(x), padding)], rows, rows)
+    """Windows that hold every row once; and whether each of their rows is real, and not padding."""
+    segments = _long_enough(segments, rows)
+    padded = [np.pad(x, [(0, -len(x) % rows), (0, 0)], "edge") for x in segments]
+    real = [(np.arange(len(whole)) < len(x))[:, None] for x, whole in zip(segments, padded, strict=True)]
+    return _sliding(padded, rows, rows), _sliding(real, rows, rows)
 
 
 def _fitting(segments: Segments, rows: int) -> np.ndarray:
-    """Windows that overlap if there are few samples, to make the most of them."""
-    return _sliding(segments, rows, int(np.clip(rows * sum(x.size for x in segments) >> 18, 1, rows)))
+    halvings = max(0, (FITTED_SAMPLES // sum(x.size for x in segments)).bit_length() - 1)
+    return _sliding(segments, rows, max(1, rows >> halvings))
 
 
 def _quantize(values: np.ndarray, step: float) -> np.ndarray:
@@ -73,44 +110,52 @@ def _delta(fit: Segments, test: Segments) -> Coder:
     def code(step: float) -> tuple[float, float]:
         levels = np.rint(known / step), np.rint(new / step)
         bits = code_length(*(cells(np.diff(x, prepend=np.float32(0)), groups) for x in levels))
-        return bits, _energy(new - levels[1] * step)
+        return bits / new.size, _energy(new - levels[1] * step) / new.size
 
     return code
 
 
 def _klt(fit: Segments, test: Segments, rows: int) -> Coder:
     """One basis over all the channels of a window."""
-    hop = sum(map(len, fit)) // KLT_WINDOWS | 1
-    many, known, new, real = (
-        x.reshape(len(x), -1) for x in (_sliding(fit, rows, hop), _fitting(fit, rows), *_covering(test, rows))
-    )
+    hop, samples = sum(map(len, fit)) // KLT_WINDOWS | 1, sum(x.size for x in test)
+    windows, real = _covering(test, rows)
+    many, known, new = (x.reshape(len(x), -1) for x in (_sliding(fit, rows, hop), _fitting(fit, rows), windows))
     basis = np.linalg.eigh(many.T.astype(float) @ many)[1][:, ::-1].astype(np.float32)
     known, new, groups = known @ basis, new @ basis, np.arange(len(basis), dtype=np.int32)
+    padded = ~real.all((1, 2))
 
     def code(step: float) -> tuple[float, float]:
         symbols = _quantize(new, step)
         bits = code_length(cells(_quantize(known, step), groups), cells(symbols, groups))
-        return bits, _energy((new - _restore(symbols, step)) @ basis.T * real)
+        error = new - _restore(symbols, step)
+        in_padding = (error[padded] @ basis.T).reshape(-1, *windows.shape[1:]) * ~real[padded]
+        return bits / samples, (_energy(error) - _energy(in_padding)) / samples
 
     return code
 
 
+def _wavelet_levels(rows: int) -> int:
+    """Five, but no fewer than 4 and no more than 32 values in the coarsest band."""
+    octaves = rows.bit_length() - 1
+    return int(np.clip(5, octaves - 5, octaves - 2))
+
+
 def _wavelet(fit: Segments, test: Segments, rows: int) -> Coder:
     """Each channel alone. The coarsest band is delta-coded, and finer ones take their parents as context."""
-    windows, real = _covering(test, rows)
+    (windows, real), levels, samples = _covering(test, rows), _wavelet_levels(rows), sum(x.size for x in test)
     with warnings.catch_warnings(action="ignore"):  # a periodic transform is exact at any depth
         known, new = (
-            np.concatenate(pywt.wavedec(x, WAVELET, "periodization", LEVELS), -1)
+            np.concatenate(pywt.wavedec(x, WAVELET, "periodization", levels), -1)
             for x in (_fitting(fit, rows), windows)
         )
-    starts = [rows >> level for level in range(LEVELS, 0, -1)]
+    starts = [rows >> level for level in range(levels, 0, -1)]
     coarse, bands = starts[0], np.searchsorted([1, *starts], np.arange(rows), "right")
-    groups = (bands + (LEVELS + 2) * np.arange(windows.shape[1])[:, None]).astype(np.int32)
+    groups = (bands + (levels + 2) * np.arange(windows.shape[1])[:, None]).astype(np.int32)
 
-    def encode(values: np.ndarray, step: float) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
+    def encode(values: np.ndarray, step: float) -> tuple[np.ndarray, Cells]:
         symbols, parents = _quantize(values, step), np.zeros_like(values)
         symbols[..., :coarse] = np.diff(np.rint(values[..., :coarse] / step), prepend=0)
-        parents[..., 2 * coarse :] = symbols[..., coarse : rows // 2].repeat(2, -1)
+        parents[..., 2 * coarse :] = np.abs(symbols[..., coarse : rows // 2]).repeat(2, -1)
         return symbols, cells(symbols, groups, parents)
 
     def code(step: float) -> tuple[float, float]:
@@ -118,6 +163,36 @@ def _wavelet(fit: Segments, test: Segments, rows: int) -> Coder:
         values = _restore(symbols, step)
         values[..., :coarse] = symbols[..., :coarse].cumsum(-1) * step
         decoded = pywt.waverec(np.split(values, starts, -1), WAVELET, "periodization")
-        return code_length(encode(known, step)[1], coded), _energy((windows - decoded) * real)
+        return code_length(encode(known, step)[1], coded) / samples, _energy((windows - decoded) * real) / samples
+
+    return code
+
+
+def _spectra(segments: Segments, bins: int) -> np.ndarray:
+    """The orthonormal MDCT under Vorbis's window, as (frames, channels, bins). Segments are mirrored at their ends."""
+    half = bins // 2
+    rising = np.sin(np.pi / 2 * np.sin(np.pi / 2 * (np.arange(bins) + 0.5) / bins) ** 2).astype(np.float32)
+    padded = [np.pad(x, [(half, half + -len(x) % bins), (0, 0)], "reflect") for x in _long_enough(segments, bins)]
+    frames = _sliding(padded, 2 * bins, bins)
+    older, newer = frames[..., :bins] * rising, frames[..., bins:] * rising[::-1]
+    folded = -(newer + newer[..., ::-1])[..., half:], (older - older[..., ::-1])[..., :half]
+    return scipy.fft.dct(np.concatenate(folded, -1), 4, norm="ortho")
+
+
+def _mdct(fit: Segments, test: Segments, bins: int) -> Coder:
+    """Each channel alone. A bin's usual size, and the bins around it in the frame before, are context."""
+    known, new = _spectra(fit, bins), _spectra(test, bins)
+    half_octaves = 2 * np.log2(np.abs(known).mean(0, dtype=float) + 1e-12)
+
+    def encode(values: np.ndarray, step: float) -> tuple[np.ndarray, Cells]:
+        symbols = _quantize(values, step)
+        before = np.pad(np.abs(symbols[:-1]), [(1, 0), (0, 0), (1, 1)])
+        around = before[..., 1:-1] / 2 + (before[..., :-2] + before[..., 2:]) / 4
+        groups = (half_octaves - 2 * np.log2(step) + UNIT_SIZE_GROUP).clip(0, SIZE_GROUPS).astype(np.int32)
+        return symbols, cells(symbols, groups, around)
+
+    def code(step: float) -> tuple[float, float]:
+        symbols, coded = encode(new, step)
+        return code_length(encode(known, step)[1], coded) / new.size, _energy(new - _restore(symbols, step)) / new.size
 
     return code
