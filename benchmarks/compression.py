@@ -1,131 +1,195 @@
-"""Rate, error and rare events on real recordings, through the command. Resumable; about 35 minutes on one core.
+"""Rate and error on real recordings, through the command, against the best simple codec at the same error.
 
-    python benchmarks/compression.py DATA [CASE ...]
+    python benchmarks/compression.py DATA [CASE ...] [--jobs N] [--effort X]
 
-DATA holds ecg/, imu/, vibration/ and environment/, as docs/benchmarks.md describes.
+DATA holds the folders that docs/benchmarks.md describes. Each case takes minutes. Run the same command again to
+resume: a case is trained again only if the code or the data have changed.
 """
 
 import argparse
+import sys
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
-from running import DOCS, evaluated, header, row, trained
+from running import PACKAGE, cached, code, evaluated, trained
+from tables import DOCS, Row, markdown, publish
 
 import qcs_embed as qcs
 from qcs_embed.evaluation import baselines
 from qcs_embed.host import measure
-from qcs_embed.verification import budgeting
+from qcs_embed.model import Channel, Signal
 
-SEEN, UNSEEN = ("100", "101", "103", "105", "115"), ("117", "119", "213")
+
+class Case(NamedTuple):
+    folder: str
+    options: str
+    bar: float | None = None  # the least ratio that passes
+    link: str = ""  # options for both train and eval
+    most_joules: float | None = None  # a day, for radio and encoder
+
+
+ROOMY = "--packet 4096 --max-cycles 1000 --max-ram"
 CASES = {
-    "ecg-23": ("ecg", "--nmse -23"),
-    "ecg-30": ("ecg", "--nmse -30"),
-    "ecg-unseen": ("ecg", "--nmse -23"),
-    "ecg-250-cycles": ("ecg", "--nmse -23 --max-cycles 250"),
-    "ecg-160-cycles": ("ecg", "--nmse -23 --max-cycles 160"),
-    "ecg-100-cycles": ("ecg", "--nmse -18 --max-cycles 100"),
-    "ecg-fixed": ("ecg", "--window 128 --bytes 8"),
-    "imu": ("imu", "--nmse -20"),
-    "vibration": ("vibration", "--nmse -10"),
-    "environment": ("environment", "--nmse -30"),
+    "ecg2": Case("ecg2", "--nmse -20", 1.65),
+    "ecg": Case("ecg", "--nmse -23", 1.8),
+    "imu": Case("imu", "--nmse -20", 1.2),
+    "emg": Case("emg", "--nmse -15", 1.05),
+    "environment": Case("environment", "--nmse -30", 1.15),
+    "air": Case("air", "--nmse -20", 1.02),
+    "ppg-roomy": Case("ppg", f"--nmse -30 {ROOMY} 64000", 1.05),
+    "eeg64-roomy": Case("eeg64", f"--nmse -20 {ROOMY} 128000", 1.05),
+    "vibration-roomy": Case("vibration", f"--nmse -10 {ROOMY} 64000", 1.05),
+    "mains-roomy": Case("mains", f"--nmse -50 {ROOMY} 64000", 1.3),
+    "ppg": Case("ppg", "--nmse -30", 0.92),
+    "eeg64": Case("eeg64", "--nmse -20", 0.92),
+    "vibration": Case("vibration", "--nmse -10", 0.92),
+    "mains": Case("mains", "--nmse -50", 0.6),
+    "ecg-120-cycles": Case("ecg", "--nmse -23 --max-cycles 120", 1.1),
+    "ecg2-120-cycles": Case("ecg2", "--nmse -20 --max-cycles 120", 1.0),
+    "ecg-ble": Case("ecg", "--nmse -23", link="--link ble-247 --sample-rate 360", most_joules=0.9),
+    "ecg-fixed": Case("ecg", "--window 128 --bytes 8"),
 }
+COLUMNS = {
+    "Case": "",
+    "Options": "",
+    "Codec": "",
+    "NMSE, dB": ".2f",
+    "Bits a sample": ".3f",
+    "Best simple codec": "",
+    "Ratio": ".2f",
+    "Bar": "",
+    "M4 cycles a sample": ",.0f",
+    "Flash": ",",
+    "RAM": ",",
+    "Training, s": ".0f",
+}
+FITTED_EXCERPTS = 2  # the simple codecs are fitted on about a million samples
 
 
 def files(data: Path, case: str, part: str) -> list[Path]:
-    paths = sorted((data / CASES[case][0]).glob(f"*{part}.npy"))
-    patients = SEEN if part == "train" else UNSEEN
-    return [path for path in paths if case != "ecg-unseen" or path.name.startswith(patients)]
+    if not (paths := sorted((data / CASES[case].folder).glob(f"*{part}.npy"))):
+        raise SystemExit(f"{data / CASES[case].folder} holds no *{part}.npy. docs/benchmarks.md describes DATA.")
+    return paths
 
 
-class Scored(NamedTuple):
-    model: qcs.Model
-    point: tuple[float, float]  # bits a sample, NMSE
-    curves: dict[str, list[tuple[float, float]]]
+def segments(data: Path, case: str, part: str) -> list[np.ndarray]:
+    return [x.reshape(len(x), -1) for x in map(np.load, files(data, case, part))]
 
 
-def score(data: Path, case: str) -> Scored:
-    train, test = files(data, case, "train"), files(data, case, "test")
-    path, seconds = trained(case, *train, *CASES[case][1].split())
-    model, result, recording = qcs.load(path), evaluated(path, *test), qcs.read(test)
-    nmse, bits = result["nmse_db"], result["bits_per_sample"]
-    curves = baselines.curves_in_full(model.signal, qcs.read(train).segments, recording.segments)
-    matches = {match.name: match.bits_per_sample for match in baselines.matches(curves, bits, nmse)}
-    name, best = next(iter(matches.items()))
-    cost = budgeting.cost_on_m4(model, recording.segments[0])
-    assert model.figures and best
-    ours = f"{model.figures.nmse_db:.2f}", f"{model.figures.lowering_loss_db:.2f}", f"{nmse:.2f}", f"{bits:.3f}"
-    theirs = f"{best:.3f} {name}", f"{best / bits:.2f}", f"{(matches['wavelet-128'] or np.nan) / bits:.2f}"
-    row(case, *ours, *theirs, round(cost.cycles / model.codec.frame_in), cost.flash, cost.ram, round(seconds))
-    return Scored(model, (bits, nmse), curves)
+def model_of(data: Path, case: str, effort: float = 1) -> tuple[Path, float]:
+    options = f"{CASES[case].options} {CASES[case].link} --effort {effort:g}".split()
+    return trained(f"{case}-{effort:g}", *files(data, case, "train"), *options)
 
 
-def plot(cases: list[Scored]) -> None:
+def plain_signal(train: list[np.ndarray]) -> Signal:
+    """Each channel weighed by its plain deviation, so that the score does not depend on what training made of it."""
+    deviations = np.concatenate(train).std(0)
+    return Signal(tuple(Channel("", "", 1.0, 0.0, float(deviation or 1)) for deviation in deviations))
+
+
+def nmse_db(signal: Signal, test: list[np.ndarray], result: dict[str, Any]) -> float:
+    pairs = zip(result["channels"], signal.channels, strict=True)
+    error = result["rows"] * sum((score["rms_error"] / channel.deviation) ** 2 for score, channel in pairs)
+    return measure.decibels(error, measure.power(signal, test))
+
+
+def simple_codecs(data: Path, case: str, nmse: float) -> dict[str, baselines.Curve]:
+    """Kept apart from the models: only a change to the data or to the simple codecs runs them again."""
+    near = baselines.Point(1, round(nmse))
+
+    def run() -> dict[str, baselines.Curve]:
+        train, test = segments(data, case, "train"), segments(data, case, "test")
+        signal = plain_signal(train)
+        return baselines.curves_in_full(signal, baselines.excerpt(signal, train, FITTED_EXCERPTS), test, near)
+
+    inputs = code(PACKAGE / "evaluation" / "baselines"), *files(data, case, "train"), *files(data, case, "test")
+    return cached(f"simple-{CASES[case].folder}{near.nmse_db}", inputs, run)
+
+
+def score(data: Path, name: str, effort: float) -> Row:
+    case, (model, seconds) = CASES[name], model_of(data, name, effort)
+    result = evaluated(model, *files(data, name, "test"), *case.link.split())
+    signal, test = plain_signal(segments(data, name, "train")), segments(data, name, "test")
+    bits, nmse, cost = result["bits_per_sample"], nmse_db(signal, test, result), result["targets"]["cortex-m4"]
+    best = baselines.matches(simple_codecs(data, name, nmse), bits, nmse)[0]
+    assert best.bits_per_sample
+    ratio, bar, met = best.bits_per_sample / bits, None, True
+    if case.bar:
+        bar, met = f"{case.bar:g}", ratio >= case.bar
+    if case.most_joules:
+        joules = result["radio"]["coded"]["radio_joules"] + result["radio"]["coded"]["encoder_joules"]
+        bar, met = f"{case.most_joules:g} J a day; it takes {joules:.2f}", joules <= case.most_joules
+    return {
+        "Case": name,
+        "Options": f"`{f'{case.options} {case.link}'.strip()}`",
+        "Codec": result["codec"],
+        "NMSE, dB": nmse,
+        "Bits a sample": bits,
+        "Best simple codec": f"{best.bits_per_sample:.3f}, {best.name}",
+        "Ratio": ratio,
+        "Bar": bar if met else f"**missed:** {bar}",
+        "M4 cycles a sample": cost["cycles"] / result["window_rows"] / len(signal.channels),
+        "Flash": cost["flash"],
+        "RAM": cost["ram"],
+        "Training, s": seconds,
+        "met": met,
+        "worst_segment": result["worst_segment"],
+        "code": code(),
+    }
+
+
+def packet_sizes(data: Path) -> None:
+    model, test = qcs.load(model_of(data, "ecg")[0]), segments(data, "ecg", "test")
+    rates = {size: measure.round_trip(model, test, size).bits_per_sample for size in (244, 51, 20, 11)}
+    columns = {"Packet, bytes": "d", "Bits a sample": ".3f", "Over those at 244": ".2f"}
+    rows = [dict(zip(columns, (size, bits, bits / rates[244]), strict=True)) for size, bits in rates.items()]
+    publish("packet-sizes", columns, rows)
+
+
+def plot(data: Path, ecg: Row) -> None:
+    bits, nmse = ecg["Bits a sample"], ecg["NMSE, dB"]
     figure = Figure((6.4, 3.6), layout="constrained")
     axes = figure.subplots()
-    axes.plot(*np.transpose([case.point for case in cases]), "o-", color="black", label="qcs_embed, in real packets")
-    for name in ("wavelet-1024", "wavelet-128", "klt-256", "delta"):
-        axes.plot(*np.transpose(cases[0].curves[name]), label=f"{name}, ideal code length")
-    axes.set(title="ECG, 8 patients", xlabel="bits a sample", ylabel="NMSE, dB", xlim=(0, 1.4), ylim=(-33, -17))
+    axes.plot(bits, nmse, "o", color="black", label="qcs_embed, in real packets")
+    for name, curve in simple_codecs(data, "ecg", nmse).items():
+        axes.plot(*np.transpose(curve), label=f"{name}, ideal code length")
+    axes.set(title="ECG, 8 patients", xlabel="bits a sample", ylabel="NMSE, dB")
+    axes.set(xlim=(0, 1.2), ylim=(nmse - 5, nmse + 4))
     axes.grid(alpha=0.3)
     axes.legend(fontsize="small")
     figure.savefig(DOCS / "ecg.png", dpi=100)
 
 
-def packet_sizes(data: Path, model: qcs.Model) -> None:
-    header("Packet, bytes", "Bits a sample", "Over those at 244")
-    test = qcs.read(files(data, "ecg-23", "test")).segments
-    rates = {size: measure.round_trip(model, test, size).bits_per_sample for size in (244, 51, 20, 11)}
-    for size, bits in rates.items():
-        row(size, f"{bits:.3f}", f"{bits / rates[244]:.2f}")
-
-
-def block_errors(model: qcs.Model, x: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-    """The largest error, and for each block of 128 its squared error and whether it is flagged."""
-    x = np.round(x[: len(x) // 128 * 128])
-    received = qcs.decode(model, qcs.encode(model, x))
-    error = (received.values[:, 0] - x).reshape(-1, 128)
-    return np.abs(error).max(), np.square(error).sum(1), received.marks.reshape(-1, 128).any(1)
-
-
-def rare_events(data: Path, case: str, model: qcs.Model) -> None:
-    ordinary = [np.load(path).astype(float) for path in files(data, case, "test")]
-    x, time = ordinary[0], np.arange(len(ordinary[0]))
-    events = {
-        "ten times the gain": (x - x.mean()) * 10 + x.mean(),
-        "steps": x + 800 * (time // 5000 % 2),
-        "rails": np.choose(time // 3000 % 4, [x, 32767, x, -32768]),
-        "lone spikes": x + 700 * (time % 1777 == 0),
-        "mains hum": x + 40 * np.sin(2 * np.pi * time / 6),
-        "white noise": np.random.default_rng(0).normal(x.mean(), 100, len(x)),
-        "vibration": np.load(data / "vibration/test.npy"),
-    }
-    if case == "vibration":
-        events = {"broken tooth": np.load(data / "vibration/test_fault.npy")}
-    usual = np.quantile(np.concatenate([block_errors(model, x)[1] for x in ordinary]), 0.99)
-    assert model.max_errors
-    for name, parts in {"ordinary": ordinary, **{name: [x] for name, x in events.items()}}.items():
-        largest, energy, flagged = (
-            np.hstack(column) for column in zip(*(block_errors(model, x) for x in parts), strict=True)
-        )
-        worst = f"{energy[~flagged].max() / usual:.2f}" if not flagged.all() else "-"
-        row(case, name, f"{largest.max():.0f}", model.max_errors[0], worst, f"{flagged.mean():.2%}")
-
-
-if __name__ == "__main__":
+def main() -> int:
+    """The exit status is 1 if a case failed or missed its bar. Neither stops the others."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("cases", nargs="*", default=list(CASES), metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("--jobs", type=int, default=2, help="cases at once")
+    parser.add_argument("--effort", type=float, default=1, help="only results at 1 are stored, and go into the docs")
     arguments = parser.parse_args()
-    figures = "Validation dB", "Lowering loss", "Test dB", "Bits a sample", "Best simple codec", "Ratio"
-    header("Case", *figures, "To wavelet-128", "M4 cycles a sample", "Flash", "RAM", "Training CPU s")
-    scored = {case: score(arguments.data, case) for case in arguments.cases}
-    if {"ecg-23", "ecg-30"} <= set(scored):
-        plot([scored["ecg-23"], scored["ecg-30"]])
-    if "ecg-23" in scored:
-        packet_sizes(arguments.data, scored["ecg-23"].model)
-    header("Model", "Input", "Largest error", "Stated bound", "Worst unflagged block / ordinary p99", "Flagged")
-    for case in ("ecg-23", "ecg-fixed", "vibration"):
-        if case in scored:
-            rare_events(arguments.data, case, scored[case].model)
+    if unknown := set(arguments.cases) - set(CASES):
+        parser.error(f"no such case: {', '.join(sorted(unknown))}")
+    rows = {}
+    with ProcessPoolExecutor(arguments.jobs) as pool:
+        jobs = {pool.submit(score, arguments.data, case, arguments.effort): case for case in arguments.cases}
+        for job in as_completed(jobs):
+            if job.exception():
+                print(f"{jobs[job]}: {job.exception()!r}", file=sys.stderr)
+                continue
+            rows[jobs[job]] = job.result()
+            if arguments.effort == 1:
+                publish("compression", COLUMNS, [job.result()], order=list(CASES))
+            else:
+                print(markdown(COLUMNS, [job.result()]), flush=True)
+    if "ecg" in rows and arguments.effort == 1:
+        packet_sizes(arguments.data)
+        plot(arguments.data, rows["ecg"])
+    return int(len(rows) < len(jobs) or not all(row["met"] for row in rows.values()))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -2,7 +2,7 @@
 
     python benchmarks/encoder_speed.py
 
-Needs arm-none-eabi-gcc with newlib for the peers. Their sources come from pip, into benchmarks/results/.
+Needs arm-none-eabi-gcc with newlib for the peers. Their sources come from pip, into benchmarks/cache/.
 """
 
 import ctypes
@@ -29,7 +29,7 @@ from qcs_embed.verification.emulator.machine import Machine
 
 HERE = Path(__file__).parent
 PACKAGE = Path(str(resources.files("qcs_embed")))
-PEERS = HERE / "results" / "peers"
+PEERS = HERE / "cache" / "peers"
 CMSIS_DSP, EMLEARN = "1.10.3", "0.23.2"
 INCLUDES = [f"-I{PACKAGE / 'firmware' / folder}" for folder in ("common", "encoder")]
 

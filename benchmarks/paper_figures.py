@@ -7,7 +7,6 @@ in the paper. The plots go to docs/.
 """
 
 import argparse
-import json
 import os
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -16,15 +15,16 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from running import DOCS, RESULTS, header, row
+from running import cached, code
+from tables import DOCS, Row, publish
 
 import qcs_embed as qcs
 from qcs_embed.evaluation.baselines.compressive import qcs_ce_nmse
 from qcs_embed.host import measure
 from qcs_embed.model import FrontEnd, sparse
-from qcs_embed.support.files import replacing
 
 DRAWS = 20000
+COLUMNS = {"N, M, K": "", "Scheme": "", "1": ".1f", "1.5": ".1f", "2": ".1f", "3": ".1f", "Training, s": ".0f"}
 
 
 class Curve(NamedTuple):
@@ -66,31 +66,31 @@ def point(curve: Curve, rate: float, effort: float) -> tuple[float, float]:
             FrontEnd(sparse.dct_matrix(length, measurements), sparse.PAPER_NOISE, (), sparsity), fit, test, rate
         ), 0
     effort = effort if curve.latents else 1
-    note = RESULTS / f"sparse{length}-{curve.recipe}-{curve.latents}-{rate:.2f}-{effort:g}.json"
-    if not note.exists():
+
+    def run() -> tuple[float, float]:
         start = sum(os.times()[:4])
-        model = qcs.train(
-            None,
-            qcs.TrainOptions(
-                curve.recipe, curve.source, latents=curve.latents, rate=rate, effort=effort, progress=False
-            ),
+        options = qcs.TrainOptions(
+            curve.recipe, curve.source, latents=curve.latents, rate=rate, effort=effort, progress=False
         )
+        model = qcs.train(None, options)
         seconds = sum(os.times()[:4]) - start
-        with replacing(note) as file:
-            file.write(json.dumps([measure.round_trip(model, [test.reshape(-1, 1)]).nmse_db, seconds]).encode())
-    return json.loads(note.read_text())
+        return measure.round_trip(model, [test.reshape(-1, 1)]).nmse_db, seconds
+
+    return cached(f"sparse{length}-{curve.recipe}-{curve.latents}-{rate:.2f}-{effort:g}", [code()], run)
 
 
-def panel(axes: Axes, curves: Sequence[Curve], pool: ProcessPoolExecutor, effort: float) -> None:
-    jobs = [[pool.submit(point, curve, rate, effort) for rate in curve.rates] for curve in curves]
+def panel(axes: Axes, curves: Sequence[Curve], pool: ProcessPoolExecutor, effort: float) -> list[Row]:
+    jobs, rows = [[pool.submit(point, curve, rate, effort) for rate in curve.rates] for curve in curves], []
     for curve, points in zip(curves, jobs, strict=True):
         nmse, seconds = np.transpose([job.result() for job in points])
         axes.plot(curve.rates, nmse, "o-", label=curve.label)
-        cells = (f"{error:.1f} at {rate:.3g}" for rate, error in zip(curve.rates, nmse, strict=True))
-        row(",".join(map(str, curve.source)), curve.label, *cells, round(seconds.mean()))
+        errors = {f"{rate:g}": error for rate, error in zip(curve.rates, nmse, strict=True)}
+        source = ", ".join(map(str, curve.source))
+        rows.append({"N, M, K": source, "Scheme": curve.label, **errors, "Training, s": seconds.mean()})
     axes.set(title="N, M, K = {}, {}, {}".format(*curves[0].source), xlabel="bits a sample", ylabel="NMSE, dB")
     axes.grid(alpha=0.3)
     axes.legend(fontsize="small")
+    return rows
 
 
 if __name__ == "__main__":
@@ -98,10 +98,11 @@ if __name__ == "__main__":
     parser.add_argument("--effort", type=float, default=1.0, help="of the two paper recipes")
     parser.add_argument("--jobs", type=int, default=2)
     arguments = parser.parse_args()
-    header("N,M,K", "Scheme", "NMSE in dB at a rate", "", "", "", "Training CPU s")
+    table: list[Row] = []
     with ProcessPoolExecutor(arguments.jobs) as workers:
         for name, panels in {"paper-rates": SET_UPS, "paper-latents": [LATENTS]}.items():
             figure = Figure((4.2 * len(panels) + 1, 4), layout="constrained")
             for axes, curves in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
-                panel(axes, curves, workers, arguments.effort)
+                table += panel(axes, curves, workers, arguments.effort)
             figure.savefig(DOCS / f"{name}.png", dpi=90)
+    publish("paper", COLUMNS, table)

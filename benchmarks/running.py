@@ -1,15 +1,21 @@
-"""What the benchmarks that go through the installed command share."""
+"""Running the installed command, and keeping what is slow until its code or its data change."""
 
+import hashlib
 import json
 import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-RESULTS = Path(__file__).parent / "results"
-DOCS = Path(__file__).parents[1] / "docs"
+import qcs_embed as installed
+from qcs_embed.support.files import replacing
+
+CACHE = Path(__file__).parent / "cache"
+PACKAGE = Path(installed.__file__).parent
 COMMAND = (sys.executable, "-m", "qcs_embed")
 
 
@@ -22,8 +28,8 @@ class Run(NamedTuple):
 
 def qcs_embed(*arguments: object) -> Run:
     start, one_thread = time.perf_counter(), os.environ | {"OMP_NUM_THREADS": "1"}
-    log = RESULTS / f"log-{os.getpid()}.txt"
-    RESULTS.mkdir(exist_ok=True)
+    log = CACHE / f"log-{os.getpid()}.txt"
+    CACHE.mkdir(exist_ok=True)
     with log.open("a") as errors:
         process = subprocess.Popen(
             [*COMMAND, *map(str, arguments)], stdout=subprocess.PIPE, stderr=errors, text=True, env=one_thread
@@ -36,25 +42,44 @@ def qcs_embed(*arguments: object) -> Run:
     return Run(output, time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
+def fingerprint(inputs: Iterable[object]) -> str:
+    """A path counts by the bytes of its file, and anything else by its text."""
+    whole = hashlib.sha256()
+    for item in inputs:
+        whole.update(hashlib.sha256(item.read_bytes() if isinstance(item, Path) else str(item).encode()).digest())
+    return whole.hexdigest()[:12]
+
+
+@cache
+def code(folder: Path = PACKAGE) -> str:
+    """The fingerprint of the product's Python, C and templates, or of one folder of them."""
+    walk = os.walk(folder, followlinks=True)  # in a clone, the C and the templates are linked into the package
+    files = (Path(parent, name) for parent, _, names in walk if "__pycache__" not in parent for name in names)
+    return fingerprint(sorted(files))
+
+
+def cached(name: str, inputs: Iterable[object], compute: Callable[[], Any]) -> Any:
+    """What `compute` gives, as JSON would hold it. Name `code()` among the inputs if the result depends on it."""
+    note, key = CACHE / f"{name}.json", fingerprint(inputs)
+    if not note.exists() or json.loads(note.read_text())["key"] != key:
+        CACHE.mkdir(exist_ok=True)
+        note.unlink(missing_ok=True)  # if compute() stops half way, the files that it left belong to no key
+        text = json.dumps({"key": key, "result": compute()})
+        with replacing(note) as file:
+            file.write(text.encode())
+    return json.loads(note.read_text())["result"]
+
+
 def trained(name: str, *arguments: object) -> tuple[Path, float]:
-    """The model and its training time in CPU seconds. One that an earlier run finished is not trained again."""
-    model, note = RESULTS / f"{name}.qcs", RESULTS / f"{name}.json"
-    words = list(map(str, arguments))
-    if not note.exists() or json.loads(note.read_text())["arguments"] != words:
-        run = qcs_embed("train", *arguments, "--out", model)
-        note.write_text(json.dumps({"arguments": words, "cpu_seconds": run.cpu_seconds}))
-    return model, json.loads(note.read_text())["cpu_seconds"]
+    """The model, and its training time in CPU seconds. Give the recordings as paths."""
+    model = CACHE / f"{name}.qcs"
+    return model, cached(name, [code(), *arguments], lambda: qcs_embed("train", *arguments, "--out", model).cpu_seconds)
 
 
 def evaluated(model: Path, *arguments: object) -> dict[str, Any]:
-    return json.loads(qcs_embed("eval", model, *arguments, "--json").output)
+    """What `eval --json` prints. The page, which brings the Cortex-M4's costs with it, lies beside the model."""
 
+    def evaluate() -> Any:
+        return json.loads(qcs_embed("eval", model, *arguments, "--json", "--html", model.with_suffix(".html")).output)
 
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def header(*titles: str) -> None:
-    print()
-    row(*titles)
-    print("|---" * len(titles) + "|")
+    return cached(f"{model.stem}-eval", [code(), model, *arguments], evaluate)
