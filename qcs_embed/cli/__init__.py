@@ -1,6 +1,7 @@
 """The command line. Each module adds its parsers, and imports what it needs only when it runs, so --help is instant."""
 
 import argparse
+import io
 import os
 import re
 import signal
@@ -13,6 +14,7 @@ from qcs_embed.errors import CheckError, InputError
 from qcs_embed.version import __version__
 
 COMMANDS = (exporting, coding, evaluating, inspecting, sweeping, flashing, listening)
+_TORCH_OUT_OF_MEMORY = re.compile("can't allocate memory|not enough memory|out of memory")  # in a RuntimeError
 
 
 class _Parser(argparse.ArgumentParser):
@@ -39,6 +41,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Our matrices are small, and idle BLAS threads spin on a busy machine.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleaned up, as on Ctrl-C
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # On Windows, a pipe gets a code page that lacks Ω and μ.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         options = _parser().parse_args(arguments)
         return options.run(options) or 0
@@ -51,5 +56,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except OSError as error:
         return _fail(2, error, f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+    except ModuleNotFoundError as error:
+        return _fail(2, error, f"This needs {error.name}, which is not installed. Run `pip install .` in the clone.")
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not _TORCH_OUT_OF_MEMORY.search(str(error)):
+            raise
+        return _fail(1, error, "Out of memory. Give a shorter recording, or close other programs.")
     except KeyboardInterrupt as error:
         return _fail(130, error, "interrupted.")

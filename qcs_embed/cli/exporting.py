@@ -33,6 +33,8 @@ def add_parsers(commands: Commands) -> None:
     export.add_argument("--name", help="the prefix of the C names (default: codec)")
     cores = "cortex-m0plus and cortex-m4 (the default), cortex-m0, cortex-m7, cortex-m33, rv32imc; repeatable"
     export.add_argument("--target", action="append", metavar="CORE", help=cores)
+    machines = "aarch64-linux, x86_64-linux, x86_64-windows, aarch64-macos or x86_64-macos; repeatable"
+    export.add_argument("--gateway", action="append", metavar="MACHINE", help=f"also build the decoder for {machines}")
     export.add_argument("--board", help="also build firmware: microbit, stm32f405 or hifive1")
     export.add_argument(
         "--test", type=Path, nargs="+", action="extend", metavar="RECORDING", help="score and plot this"
@@ -128,6 +130,7 @@ def _export(arguments: argparse.Namespace) -> None:
 
     radio, given = link(arguments), {"name": arguments.name, "targets": arguments.target and tuple(arguments.target)}
     given = {key: value for key, value in given.items() if value is not None}
+    given["gateways"] = tuple(arguments.gateway or ())
     options = ExportOptions(**given, board=arguments.board, budget=shared.budget(arguments), link=radio)
     test = shared.read_recording(arguments.test, arguments) if arguments.test else None
     if any(map(shared.is_model, arguments.sources)):

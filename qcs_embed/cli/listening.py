@@ -19,7 +19,7 @@ _NEEDS = {"baud": "serial", "topic": "mqtt", "port": "mqtt", "client_id": "mqtt"
 def add_parsers(commands: Commands) -> None:
     parser = commands.add_parser("listen", help="decode live packets from a serial port or an MQTT broker")
     parser.set_defaults(run=_listen)
-    parser.add_argument("models", nargs="+", metavar="MODEL", help="a .qcs file for each model in the field")
+    parser.add_argument("models", nargs="+", metavar="MODEL", help="a .qcs file or an export for each model in use")
     add = parser.add_mutually_exclusive_group(required=True).add_argument
     add("--serial", metavar="PORT", help="a device, or socket://HOST:PORT")
     add("--mqtt", metavar="URL", help="mqtt://USER@HOST:PORT, or mqtts:// for TLS; the password in QCS_MQTT_PASSWORD")
@@ -64,7 +64,8 @@ def _stop_on_signals(stop: Event) -> None:
 
 
 def _listen(arguments: argparse.Namespace) -> None:
-    from qcs_embed import gateway, modelfile
+    from qcs_embed import gateway
+    from qcs_embed.host.exports import open_decoder
 
     def broker(url: str, variable: str) -> gateway.Broker:
         return gateway.Broker.parse(url, os.environ.get(variable), arguments.ca_file, arguments.cert, arguments.key)
@@ -79,8 +80,8 @@ def _listen(arguments: argparse.Namespace) -> None:
     target = arguments.publish and broker(arguments.publish, "QCS_PUBLISH_PASSWORD")
     if target and arguments.mqtt:
         gateway.check_no_feedback(topics, target)
-    models = [modelfile.load(path) for path in arguments.models]
-    receiver = gateway.Receiver(models, arguments.port or (), arguments.max_devices)
+    decoders = [open_decoder(path) for path in arguments.models]
+    receiver = gateway.Receiver(decoders, arguments.port or (), arguments.max_devices)
 
     with ExitStack() as stack:
         stack.callback(lambda: say(receiver.summary()) if receiver.counts else None)

@@ -1,6 +1,8 @@
-"""Compiling C for the host and for each core, with the compiler that comes in the ziglang package."""
+"""Compiling C for the host, other gateways and each core, with the compiler that comes in the ziglang package."""
 
+import importlib.util
 import os
+import platform
 import shlex
 import subprocess
 import sys
@@ -9,11 +11,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from qcs_embed.errors import CheckError
+from qcs_embed.errors import CheckError, InputError
 
 STRICT = ("-std=c99", "-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror")
 SHARED_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
 FIRMWARE_FLAGS = ("-O2", "-ffreestanding", "-fomit-frame-pointer", "-ffunction-sections", "-fdata-sections")
+_REPEATABLE = ("-g0",)  # debugging information would hold the build folder's name, and so make equal builds differ
+_NO_LIBC = ("-nostdlib", "-rtlib=compiler-rt")  # the latter has memcpy, which the compiler may call by itself
 
 FLASH_START, RAM_START = 0x0800_0000, 0x2000_0000
 _LINKER_SCRIPT = """\
@@ -53,6 +57,37 @@ TARGETS = {
 }
 
 
+@dataclass(frozen=True)
+class Gateway:
+    """A kind of machine that decodes."""
+
+    name: str
+    triple: str
+    suffix: str  # of a shared library
+    link_flags: tuple[str, ...] = ()
+
+
+GATEWAYS = {
+    gateway.name: gateway
+    for gateway in (
+        # Without a C library, one build serves every release of glibc, and musl.
+        Gateway("aarch64-linux", "aarch64-linux-gnu", ".so", _NO_LIBC),
+        Gateway("x86_64-linux", "x86_64-linux-gnu", ".so", _NO_LIBC),
+        Gateway("x86_64-windows", "x86_64-windows-gnu", ".dll", (*_NO_LIBC, "-s", "-Wl,--gc-sections")),
+        Gateway("aarch64-macos", "aarch64-macos.11.0", ".dylib"),
+        Gateway("x86_64-macos", "x86_64-macos.10.15", ".dylib"),
+    )
+}
+
+
+def this_machine() -> str:
+    """Its name, in the form of those in GATEWAYS. A 32-bit Python is told apart, since its kernel may have 64 bits."""
+    cpu = platform.machine().lower()
+    cpu = {"amd64": "x86_64", "arm64": "aarch64"}.get(cpu, cpu)
+    system = {"win32": "windows", "darwin": "macos"}.get(sys.platform, sys.platform)
+    return f"{cpu}-{system}" if sys.maxsize > 2**32 else f"{cpu}-{system}-32bit"
+
+
 def _execute(name: str, command: Sequence[str | Path], cwd: Path | None = None) -> str:
     try:
         result = subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="replace")
@@ -67,33 +102,68 @@ def _execute(name: str, command: Sequence[str | Path], cwd: Path | None = None) 
 
 def zig(*args: str | Path, cwd: Path | None = None) -> str:
     """Run a zig subcommand, such as cc, ar or objcopy, and return what it printed."""
+    if not importlib.util.find_spec("ziglang"):
+        raise InputError("This install has no C compiler. To decode, give the export's folder in place of its model.")
     return _execute(f"zig {args[0]}", [sys.executable, "-m", "ziglang", *args], cwd)
 
 
-def _host_cc(*args: str | Path, native: bool = False) -> None:
-    """Optimized code for any CPU of this machine's kind, or for this very CPU if `native`."""
-    common = ("-O2", *(() if sys.platform == "win32" else ("-fPIC",)))
-    if own := shlex.split(os.environ.get("QCS_CC", ""), posix=os.name == "posix"):
+def has_compiler() -> bool:
+    """The gateway's install has none."""
+    return bool(os.environ.get("QCS_CC") or importlib.util.find_spec("ziglang"))
+
+
+def _cc(*args: str | Path, native: bool = False, gateway: Gateway | None = None) -> None:
+    """Optimized code for any CPU of the gateway's kind, or else of this machine's; for this very CPU if `native`."""
+    is_windows = (gateway.suffix if gateway else SHARED_SUFFIX) == ".dll"
+    common = ("-O2",) if is_windows else ("-O2", "-fPIC")
+    if gateway:
+        zig("cc", "-target", gateway.triple, "-ffreestanding", *_REPEATABLE, *common, *args)
+    elif own := shlex.split(os.environ.get("QCS_CC", ""), posix=os.name == "posix"):
         _execute(own[0], [*own, *common, *(["-march=native"] if native else []), *args])
     else:
-        # Debugging information would hold the build folder's name, and so make equal builds differ.
-        zig("cc", "-mcpu=native" if native else "-mcpu=baseline", "-g0", *common, *args)
+        zig("cc", "-mcpu=native" if native else "-mcpu=baseline", *_REPEATABLE, *common, *args)
 
 
-def build_shared(sources: Iterable[Path], output: Path, flags: Sequence[str] = (), native: bool = False) -> Path:
-    """A shared library for the host. The QCS_CC environment variable names another compiler."""
-    _host_cc("-shared", *flags, *sources, "-o", output, native=native)
+def _naming_flag(library: Path) -> str:
+    """Or the library would be known by the folder where it was built, and its import library by its first source."""
+    return {
+        ".so": f"-Wl,-soname,{library.name}",
+        ".dylib": f"-Wl,-install_name,@rpath/{library.name}",
+        ".dll": f"-Wl,--out-implib={library.with_suffix('.lib')}",
+    }[library.suffix]
+
+
+def build_shared(
+    sources: Iterable[Path],
+    output: Path,
+    flags: Sequence[str] = (),
+    native: bool = False,
+    gateway: Gateway | None = None,
+) -> Path:
+    """For the gateway, or else for this machine, where the QCS_CC environment variable names another compiler."""
+    link = [_naming_flag(output), *(gateway.link_flags if gateway else ())]
+    _cc("-shared", *flags, *link, *sources, "-o", output, native=native, gateway=gateway)
     return output
 
 
-def build_static(sources: Iterable[Path], output: Path, flags: Sequence[str] = ()) -> Path:
-    """A static library for the host."""
+def build_static(
+    sources: Iterable[Path], output: Path, flags: Sequence[str] = (), gateway: Gateway | None = None
+) -> Path:
+    """For the gateway, or else for this machine."""
     with tempfile.TemporaryDirectory() as folder:
         objects = {source: Path(folder, f"{source.stem}.o") for source in sources}
         for source, compiled in objects.items():
-            _host_cc("-c", *flags, source, "-o", compiled)
+            _cc("-c", *flags, source, "-o", compiled, gateway=gateway)
         output.unlink(missing_ok=True)  # ar would add to an old archive
         zig("ar", "rcs", output, *objects.values())
+    return output
+
+
+def build_webassembly(sources: Iterable[Path], output: Path, flags: Sequence[str] = ()) -> Path:
+    """A module that imports nothing, and exports every function that is not static. Its heap is the caller's."""
+    link = (*_NO_LIBC, "-Wl,--no-entry", "-Wl,--export-dynamic", "-Wl,--export=__heap_base")
+    target = ("-target", "wasm32-freestanding", "-mcpu=mvp+simd128+bulk_memory+sign_ext", "-fvisibility=default")
+    zig("cc", *target, "-O2", *_REPEATABLE, *flags, *link, *sources, "-o", output)
     return output
 
 

@@ -11,7 +11,7 @@ from qcs_embed import boards, modelfile, report
 from qcs_embed.codegen import generator, toolchain
 from qcs_embed.errors import InputError
 from qcs_embed.evaluation.scoring import Evaluation, evaluate
-from qcs_embed.exporting import destination
+from qcs_embed.exporting import destination, libraries
 from qcs_embed.model import Model
 from qcs_embed.options import DEFAULT_BUDGET, Budget
 from qcs_embed.radio import Link
@@ -29,12 +29,16 @@ class ExportOptions:
     board: str | None = None
     budget: Budget = Budget()
     link: Link | None = None
+    gateways: tuple[str, ...] = ()  # other machines to build the decoder's libraries for
 
     def __post_init__(self) -> None:
         generator.check_name(self.name)
         for target in self.targets:
             if target not in toolchain.TARGETS:
                 raise InputError(f"--target {target!r} is unknown. Give one of {', '.join(toolchain.TARGETS)}.")
+        for gateway in self.gateways:
+            if gateway not in toolchain.GATEWAYS:
+                raise InputError(f"--gateway {gateway!r} is unknown. Give one of {', '.join(toolchain.GATEWAYS)}.")
         if self.board is not None and self.board not in boards.BOARDS:
             raise InputError(f"--board {self.board!r} is unknown. Give one of {', '.join(boards.BOARDS)}.")
 
@@ -82,7 +86,7 @@ def export(
     with tempfile.TemporaryDirectory() as work, ThreadPoolExecutor(1) as pool:
         draft = Path(work)
         generator.write(generator.sources(model, name), draft)
-        libraries = pool.submit(_build_libraries, draft / "decoder", name)
+        built = pool.submit(libraries.build, draft, name, model_file, options.gateways)
         verified = verify(model, draft, name, options.cores, held_out)
         lines = [report.summary(model, verified, evaluation, options.link)]
         if options.board:
@@ -90,15 +94,10 @@ def export(
             lines.append(f"firmware/{options.board}.hex takes {sizes.flash:,} bytes of flash and {sizes.ram:,} of RAM.")
             lines.append(boards.plan_sampling(model, boards.BOARDS[options.board]).words)
         values = generator.context(model, name) | {"verified": verified, "board": options.board}
+        values["gateways"] = options.gateways
         readme = generator.environment().get_template("README.md.j2").render(values)
         generator.write({"README.md": readme, **report.files(model, name, verified, evaluation, options.link)}, draft)
         (draft / "model.qcs").write_bytes(model_file)
-        libraries.result()
+        libraries.check(model, built.result())
         lines += [f"A file had been changed, so it is kept as {path}." for path in destination.publish(draft, out)]
     return Exported(verified, evaluation, "\n".join(lines))
-
-
-def _build_libraries(decoder: Path, name: str) -> None:
-    source = [decoder / f"{name}_decoder.c"]
-    toolchain.build_shared(source, decoder / f"lib{name}_decoder{toolchain.SHARED_SUFFIX}", toolchain.STRICT)
-    toolchain.build_static(source, decoder / f"lib{name}_decoder.a", toolchain.STRICT)

@@ -67,8 +67,9 @@ class _Stream:
 class _Served:
     """One model, with what all of its streams share."""
 
-    def __init__(self, model: Model) -> None:
-        self.signal, self.id, self.decoder = model.signal, modelfile.model_id(model), native.Decoder(model)
+    def __init__(self, decoder: native.Decoder) -> None:
+        model = decoder.model
+        self.signal, self.id, self.decoder = model.signal, modelfile.model_id(model), decoder
         self.channels, self.columns = model.signal.channels, _column_names(model.signal.channels)
         # Counts stay integers, which are shorter and faster to write.
         self._whole = all(c.scale % 1 == c.offset % 1 == 0 and c.scale + abs(c.offset) < 2**36 for c in self.channels)
@@ -89,12 +90,15 @@ class _Served:
 class Receiver:
     """For one thread. `ports` are the LoRaWAN ports that carry packets; with none given, all do."""
 
-    def __init__(self, models: Sequence[Model], ports: Collection[int] = (), max_devices: int | None = None) -> None:
-        _check_tags(models)
+    def __init__(
+        self, models: Sequence[Model | native.Decoder], ports: Collection[int] = (), max_devices: int | None = None
+    ) -> None:
+        decoders = [native.Decoder(given) if isinstance(given, Model) else given for given in models]
+        _check_tags([decoder.model for decoder in decoders])
         if max_devices is not None and max_devices < 1:
             raise InputError(f"--max-devices {max_devices} leaves room for no device. Give at least 1.")
         self.counts: Counter[str] = Counter()  # of messages, rows, lost rows, each event and each mark
-        self._served: dict[int | None, _Served] = {model.tag: _Served(model) for model in models}
+        self._served: dict[int | None, _Served] = {decoder.model.tag: _Served(decoder) for decoder in decoders}
         self._ports, self._max_devices = ports, max_devices or DEFAULT_DEVICES
         self._streams: OrderedDict[tuple[str, int | None], _Stream] = OrderedDict()
         self._boards: dict[str, Report] = {}

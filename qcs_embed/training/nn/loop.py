@@ -46,9 +46,8 @@ def descend(
 ) -> Iterator[int]:
     """Yields after each step. `loss_at` gets the share of the steps done. The rate warms up, holds, then falls."""
     rates = [group["lr"] for group in optimizer.param_groups]
-    for step in tqdm(
-        range(steps), label, disable=not progress, unit="step", leave=False, mininterval=1, smoothing=0.05
-    ):
+    hidden = None if progress else True  # None hides the bar where standard error is no terminal
+    for step in tqdm(range(steps), label, disable=hidden, unit="step", leave=False, mininterval=1, smoothing=0.05):
         rising = (step + 1) / tuning.WARM_UP_STEPS
         falling = max(tuning.LEAST_RATE, (1 - step / steps) / tuning.DECAY_SHARE)
         factor = min(1, rising, falling)
