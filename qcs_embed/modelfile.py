@@ -30,6 +30,11 @@ def _pack(array: np.ndarray) -> _Array:
     return _Array(array.dtype.name, array.shape, array.astype(array.dtype.newbyteorder("<")).tobytes())  # type: ignore[arg-type]
 
 
+def _json(value: object) -> bytes:
+    """Without the defaults of fields that are newer than the format, so that a stored model keeps its id."""
+    return msgspec.json.encode(value, enc_hook=_pack).replace(b',"exact":false,"bits":16', b"")
+
+
 def _unpack(_: type, fields: Any) -> np.ndarray:
     array = msgspec.convert(fields, _Array)
     return np.frombuffer(array.data, np.dtype(array.type).newbyteorder("<")).astype(array.type).reshape(array.shape)
@@ -37,14 +42,14 @@ def _unpack(_: type, fields: Any) -> np.ndarray:
 
 def new_model(codec: Codec, signal: Signal, packet: int = DEFAULT_PACKET) -> Model:
     """A checked model, with a tag drawn from the format version and all that gives its packets their meaning."""
-    digest = hashlib.sha256(_PREFIX + msgspec.json.encode((codec, signal), enc_hook=_pack)).digest()
+    digest = hashlib.sha256(_PREFIX + _json((codec, signal))).digest()
     model = Model(codec, signal, int.from_bytes(digest[:2]) >> (16 - TAG_BITS), packet)
     validate.check(model)
     return loads(dumps(model))  # a rate of 360 comes back as 360.0, which would change the id later
 
 
 def dumps(model: Model) -> bytes:
-    body = msgspec.json.encode(model, enc_hook=_pack)
+    body = _json(model)
     return _PREFIX + hashlib.sha256(body).digest() + body
 
 

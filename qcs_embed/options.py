@@ -1,14 +1,19 @@
 """What a user asks of training. It is light to import, so that bad options are refused at once."""
 
 import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from qcs_embed import limits
 from qcs_embed.errors import InputError
+from qcs_embed.radio import Link
+from qcs_embed.support.wording import counted, listed, plain
 
 RECIPES = ("default", "paper", "paper-soft")
-DEFAULT_NMSE = -25.0
+
+Range = tuple[float, float]
 
 
 def _within(option: str, value: float | None, low: float, high: float) -> None:
@@ -47,25 +52,38 @@ class TrainOptions:
     rate: float | None = None
     bytes: int | None = None
     nmse: float | None = None
-    max_error: float | None = None
+    max_error: float | Sequence[float] | Mapping[str, float] | None = None
     packet: int = limits.DEFAULT_PACKET
     budget: Budget = Budget()
     effort: float = 1.0
     seed: int = 0
     device: str = "cpu"
     progress: bool = True
+    snr: float | None = None
+    lossless: bool = False
+    input_range: Range | Sequence[Range] | Mapping[str, Range] | None = None
+    max_latency: float | None = None
+    link: Link | None = None
 
     def __post_init__(self) -> None:
         if self.recipe not in RECIPES:
             raise InputError(f"--recipe {self.recipe!r} is unknown. Give one of {', '.join(RECIPES)}.")
-        if sum(value is not None for value in (self.rate, self.bytes, self.nmse)) > 1:
-            raise InputError("--rate, --bytes and --nmse each set the rate. Give only one.")
+        if sum(value is not None for value in (self.rate, self.bytes, self.nmse, self.snr, self.lossless or None)) > 1:
+            raise InputError("--nmse, --snr, --lossless, --rate and --bytes each set the rate. Give only one.")
+        if self.lossless and self.max_error is not None:
+            raise InputError("--lossless allows no error. Leave out --max-error, or give it 0 for the exact channels.")
         _within("--window", self.window, 1, limits.MAX_FRAME)
         _within("--latents", self.latents, 1, limits.MAX_LATENTS)
         _within("--rate", self.rate, 0.001, 16)
         _within("--bytes", self.bytes, 1, limits.MAX_LATENTS * 10 // 8)
         _within("--nmse", self.nmse, -60, -3)
-        _within("--max-error", self.max_error, math.ulp(0), 1e300)
+        _within("--snr", self.snr, 3, 60)
+        _within("--max-latency", self.max_latency, math.ulp(0), 1e9)
+        for bound in _values(self.max_error, 0):  # One channel of several may be exact; for all there is --lossless.
+            _within("--max-error", bound, math.ulp(0) if _depth(self.max_error) == 0 else 0, 1e300)
+        for ends in _values(self.input_range, 1):
+            if _depth(ends) != 1 or len(ends) != 2 or not -1e100 < ends[0] < ends[1] < 1e100:
+                raise InputError(f"--input-range needs a lowest and a higher highest value, not {ends}.")
         _within("--noise", self.noise, 0, 1e100)
         _within("--packet", self.packet, limits.MIN_PACKET, limits.MAX_PACKET)
         _within("--effort", self.effort, 0.001, 100)
@@ -78,3 +96,49 @@ class TrainOptions:
     @property
     def fixed_rate(self) -> bool:
         return self.rate is not None or self.bytes is not None
+
+    @property
+    def variable_rate(self) -> bool:
+        return not (self.fixed_rate or self.sparse or self.matrix or self.recipe != "default")
+
+    @property
+    def quality(self) -> str:
+        """What sets the error: rate, nmse, snr, lossless, max-error, or the default."""
+        if not self.variable_rate:
+            return "rate"
+        given = {"nmse": self.nmse, "snr": self.snr, "lossless": self.lossless or None, "max-error": self.max_error}
+        return next((name for name, value in given.items() if value is not None), "default")
+
+
+def _depth(given: Any) -> int:
+    """0 for a number, 1 for numbers, 2 for pairs."""
+    if isinstance(given, Mapping):
+        given = list(given.values())
+    return 1 + max(map(_depth, given), default=0) if isinstance(given, Iterable) and not isinstance(given, str) else 0
+
+
+def _values(given: Any, depth: int) -> list[Any]:
+    """All values of an option that takes one, a list, or one for each name. One value has this depth."""
+    if given is None:
+        return []
+    if isinstance(given, Mapping):
+        return list(given.values())
+    return list(given) if _depth(given) > depth else [given]
+
+
+def for_each_channel(option: str, given: Any, names: Sequence[str], depth: int = 0) -> list[Any]:
+    """The value of such an option for each channel, or None where it names others only."""
+    if isinstance(given, Mapping):
+        for name in given:
+            if list(names).count(name) != 1:
+                known = listed(map(plain, names))
+                raise InputError(f"{option} names {name!r}, which is not one channel. The channels are: {known}.")
+        return [given.get(name) for name in names]
+    if given is None or _depth(given) == depth:
+        return [given] * len(names)
+    if len(given) != len(names):
+        raise InputError(
+            f"{option} has {counted(len(given), 'value')} for {counted(len(names), 'channel')}. "
+            "Give one for all, one for each, or NAME=VALUE."
+        )
+    return list(given)

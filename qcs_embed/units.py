@@ -1,5 +1,6 @@
 """Between the user's units and the int16 codes that the codec handles."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,26 +15,40 @@ def is_identity(channels: Sequence[Channel]) -> bool:
 
 
 def input_range(channel: Channel) -> tuple[float, float]:
-    return channel.offset - 32768 * channel.scale, channel.offset + 32767 * channel.scale
+    half = 2 ** (channel.bits - 1)
+    return channel.offset - half * channel.scale, channel.offset + (half - 1) * channel.scale
 
 
 def to_codes(channels: Sequence[Channel], values: np.ndarray, first_row: int = 0) -> np.ndarray:
-    """(rows, channels) readings to int16. One that does not fit is an error, since clipping would hide it."""
-    if values.dtype == np.int16 and is_identity(channels):
+    """(rows, channels) readings to int16, or int32. One that does not fit is an error, since clipping would hide it."""
+    kind = np.iinfo(f"int{channels[0].bits}")
+    if values.dtype == kind.dtype and is_identity(channels):
         return np.ascontiguousarray(values)
     offset, scale = np.array([(channel.offset, channel.scale) for channel in channels]).T
     codes = np.floor((values - offset) / scale + 0.5)
-    outside = ~((codes >= -32768) & (codes <= 32767))
+    outside = ~((codes >= kind.min) & (codes <= kind.max))
     if outside.any():
         row, column = np.argwhere(outside)[0]
         low, high = input_range(channels[column])
         raise InputError(
             f"Row {first_row + row + 1} of {channels[column].name!r} is {values[row, column]:g}, outside the model's "
-            f"range of {low:g} to {high:g}.\nCheck its units, or train on a recording that reaches such values."
+            f"range of {low:g} to {high:g}.\nCheck its units, or train with --input-range."
         )
-    return np.ascontiguousarray(codes, np.int16)
+    if values.dtype.kind == "f" and any(channel.exact for channel in channels):
+        between = (from_codes(channels, codes).astype(values.dtype) != values) & [c.exact for c in channels]
+        if between.any():
+            row, column = np.argwhere(between)[0]
+            raise InputError(
+                f"Row {first_row + row + 1} of {channels[column].name!r} is {values[row, column]}, and the model keeps "
+                f"its bound only in steps of {channels[column].scale:g}.\nRound it, or train on such readings."
+            )
+    return np.ascontiguousarray(codes, kind.dtype)
 
 
 def from_codes(channels: Sequence[Channel], codes: np.ndarray) -> np.ndarray:
     offset, scale = np.array([(channel.offset, channel.scale) for channel in channels]).T
-    return offset + scale * codes
+    values = offset + scale * codes
+    for n, channel in enumerate(channels):
+        if channel.exact and channel.scale < 1:  # 0.1 × 3 is not the 0.3 that was read
+            values[..., n] = np.round(values[..., n], round(-math.log10(channel.scale)))
+    return values

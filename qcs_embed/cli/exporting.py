@@ -1,15 +1,11 @@
 """export and train."""
 
 import argparse
-import os
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qcs_embed.cli import shared
+from qcs_embed.cli import shared, training_options
 from qcs_embed.cli.link import add_link_options, link
 from qcs_embed.cli.shared import Commands, say
 from qcs_embed.errors import InputError
@@ -48,47 +44,23 @@ def add_parsers(commands: Commands) -> None:
     train.add_argument("--out", type=Path, required=True, metavar="MODEL.qcs")
     train.set_defaults(run=_train)
     for parser in (export, train):
-        shared.add_training_options(parser)
+        training_options.add_to(parser)
         add_link_options(parser)
         shared.add_reading_options(parser)
 
 
 def _prepare(arguments: argparse.Namespace, radio: "Link | None", budget: Budget) -> "Problem":
-    options = replace(shared.training_options(arguments), budget=budget)
+    options = replace(training_options.parsed(arguments), budget=budget)
     if not arguments.sources and not options.sparse:
         options = replace(options, sparse=PAPER_SOURCE, recipe=arguments.recipe or "paper")
     if radio:
-        options = replace(options, packet=radio.packet)
+        options = replace(options, packet=radio.packet, link=radio)
     from qcs_embed.training.preparation import prepare
 
-    return prepare(shared.read_recording(arguments.sources, arguments) if arguments.sources else None, options)
-
-
-@contextmanager
-def _keeping(out: Path) -> Iterator[Callable[["Model"], None]]:
-    """Holds a trained model in a file beside `out`, until the rest of the command has succeeded."""
-    from qcs_embed import modelfile
-
-    beside, copies = out.resolve().parent, list[Path]()
-
-    def keep(model: "Model") -> None:
-        folder = beside if os.access(beside, os.W_OK) else Path(tempfile.gettempdir())
-        if not copies:
-            copies.append(folder / f"{out.resolve().stem}-{modelfile.model_id(model)[:8]}.qcs")
-        try:
-            modelfile.save(model, copies[0])
-        except OSError:  # That disk is full; another may not be.
-            copies[0] = Path(tempfile.gettempdir(), copies[0].name)
-            modelfile.save(model, copies[0])
-
-    try:
-        yield keep
-    except BaseException as error:
-        for path in filter(Path.exists, copies):
-            error.add_note(f"The trained model is kept as {path}. Export that, with no need to train again.")
-        raise
-    for path in copies:
-        path.unlink()
+    problem = prepare(shared.read_recording(arguments.sources, arguments) if arguments.sources else None, options)
+    for note in problem.notes:
+        say(note)
+    return problem
 
 
 def _train(arguments: argparse.Namespace) -> None:
@@ -96,15 +68,12 @@ def _train(arguments: argparse.Namespace) -> None:
     shared.check_not_an_input(arguments.out, [*arguments.sources, *filter(None, [arguments.matrix])])
     if any(map(shared.is_model, arguments.sources)):
         raise InputError("train takes recordings, not a model. To get C from a model, use export.")
-    problem = _prepare(arguments, link(arguments), shared.budget(arguments))
-    from qcs_embed import modelfile
+    problem = _prepare(arguments, link(arguments), training_options.budget(arguments))
     from qcs_embed.report.facts import Facts
     from qcs_embed.report.text import text
     from qcs_embed.training import trainer
 
-    with _keeping(arguments.out) as keep:
-        model = trainer.solve(problem, keep)
-        modelfile.save(model, arguments.out)
+    model = trainer.solve_into(problem, arguments.out)
     print(text(Facts(model, {}), full=False))
     say(f"Wrote {arguments.out}.")
 
@@ -114,10 +83,10 @@ def _load(arguments: argparse.Namespace, radio: "Link | None") -> "Model":
 
     if len(arguments.sources) > 1:
         raise InputError("A model is exported alone. Give one .qcs file, and any recordings after --test.")
-    if unused := [name for name in shared.given_training_options(arguments) if name != "packet"]:
+    if unused := [name for name in training_options.given(arguments) if name != "packet"]:
         raise InputError(f"--{unused[0].replace('_', '-')} is for training, and this model is trained. Leave it out.")
     model = modelfile.load(arguments.sources[0])
-    packet = model.packet if arguments.packet is None else shared.training_options(arguments).packet
+    packet = model.packet if arguments.packet is None else training_options.parsed(arguments).packet
     rate = model.signal.sample_rate if arguments.sample_rate is None else shared.reading_options(arguments).sample_rate
     return replace(model, packet=radio.packet if radio else packet, signal=replace(model.signal, sample_rate=rate))
 
@@ -127,11 +96,12 @@ def _export(arguments: argparse.Namespace) -> None:
     from qcs_embed.exporting import destination
     from qcs_embed.exporting.exporter import ExportOptions, export
     from qcs_embed.training import trainer
+    from qcs_embed.training.keeping import keeping
 
     radio, given = link(arguments), {"name": arguments.name, "targets": arguments.target and tuple(arguments.target)}
     given = {key: value for key, value in given.items() if value is not None}
     given["gateways"] = tuple(arguments.gateway or ())
-    options = ExportOptions(**given, board=arguments.board, budget=shared.budget(arguments), link=radio)
+    options = ExportOptions(**given, board=arguments.board, budget=training_options.budget(arguments), link=radio)
     test = shared.read_recording(arguments.test, arguments) if arguments.test else None
     if any(map(shared.is_model, arguments.sources)):
         exported = export(_load(arguments, radio), arguments.out, options, test)
@@ -140,7 +110,7 @@ def _export(arguments: argparse.Namespace) -> None:
         problem = _prepare(arguments, radio, options.training_budget)
         if test:
             scoring.fitted(test, problem.signal)
-        with _keeping(arguments.out) as keep:
+        with keeping(arguments.out) as keep:
             model = trainer.solve(problem, keep)  # which has checked the budget
             exported = export(
                 model, arguments.out, replace(options, budget=Budget()), test, problem.validation_inputs[0]

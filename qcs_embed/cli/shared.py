@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qcs_embed.errors import InputError
-from qcs_embed.limits import DEFAULT_PACKET
-from qcs_embed.options import DEFAULT_NMSE, RECIPES, Budget, TrainOptions
 
 if TYPE_CHECKING:
     from qcs_embed.recording import ReadOptions, Recording
@@ -67,46 +65,3 @@ def check_not_an_input(out: Path, inputs: Sequence[Path]) -> None:
 def add_packet_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--packet", type=int, metavar="BYTES", help="the largest packet (default: the model's)")
     parser.add_argument("--max-delay", type=int, metavar="ROWS", help="the most rows in one packet")
-
-
-def _three_numbers(text: str) -> tuple[int, ...]:
-    if len(parts := text.split(",")) != 3 or not all(part.strip().isdecimal() for part in parts):
-        raise argparse.ArgumentTypeError(f"{text!r} is not three whole numbers such as 20,10,2")
-    return tuple(map(int, parts))
-
-
-def add_training_options(parser: argparse.ArgumentParser, **swept: Any) -> None:
-    """`swept` goes to the options that a sweep takes several of."""
-    add = parser.add_argument_group("rate: give one").add_argument
-    add("--nmse", type=float, metavar="DB", help=f"variable rate, at this error (default {DEFAULT_NMSE:g})", **swept)
-    add("--rate", type=float, metavar="BITS", help="fixed rate, in bits for each sample", **swept)
-    add("--bytes", type=int, help="fixed rate, in bytes for each window", **swept)
-    add = parser.add_argument_group("training").add_argument
-    add("--max-error", type=float, metavar="UNITS", help="the largest error of any sample, in the recording's units")
-    add("--packet", type=int, metavar="BYTES", help=f"the largest packet (default {DEFAULT_PACKET})")
-    add("--window", type=int, metavar="ROWS", help="rows for each frame of indices (default: from the data)")
-    add("--latents", type=int, metavar="P", help="indices in each frame (default: from the data)")
-    add("--recipe", choices=RECIPES)
-    add("--sparse", type=_three_numbers, metavar="N,M,K", help="train on the paper's sparse source")
-    add("--matrix", type=Path, metavar="PHI.npy", help="the sensor sees y = PHI x + n, and the recording is x")
-    add("--noise", type=float, metavar="DEVIATION", help="of n")
-    add("--effort", type=float, metavar="X", help="scales the number of steps (default 1)")
-    add("--seed", type=int)
-    add("--device", help="cpu (default) or cuda")
-    add = parser.add_argument_group("the encoder's budget on a Cortex-M4").add_argument
-    add("--max-cycles", type=float, metavar="CYCLES", help="mean, for each sample", **swept)
-    add("--max-flash", type=int, metavar="BYTES")
-    add("--max-ram", type=int, metavar="BYTES")
-
-
-def given_training_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    values = {field.name: getattr(arguments, field.name, None) for field in fields(TrainOptions)}
-    return {name: value for name, value in values.items() if value is not None}
-
-
-def budget(arguments: argparse.Namespace) -> Budget:
-    return Budget(arguments.max_cycles, arguments.max_flash, arguments.max_ram)
-
-
-def training_options(arguments: argparse.Namespace) -> TrainOptions:
-    return TrainOptions(**given_training_options(arguments), budget=budget(arguments))

@@ -4,11 +4,11 @@ import argparse
 import logging
 from pathlib import Path
 
-from qcs_embed.cli import shared
+from qcs_embed.cli import shared, training_options
 from qcs_embed.errors import CheckError, InputError
 from qcs_embed.options import Budget, TrainOptions
 
-SWEPT = ("nmse", "rate", "bytes")
+SWEPT = ("nmse", "snr", "rate", "bytes")
 DEFAULT_NMSES, DEFAULT_RATES = [-15.0, -20.0, -25.0, -30.0], [1.0, 1.5, 2.0, 3.0]
 
 
@@ -17,26 +17,26 @@ def add_parsers(commands: shared.Commands) -> None:
         "sweep",
         help="train over rates and budgets, and find the Pareto front",
         description="Trains each rate with each budget of cycles. Run it again to resume. "
-        "Give the recordings first, since --nmse, --rate, --bytes and --max-cycles take several values.",
+        "Give the recordings first, since --nmse, --snr, --rate, --bytes and --max-cycles take several values.",
     )
     parser.add_argument("sources", type=Path, nargs="*", metavar="RECORDING")
     parser.add_argument("--out", type=Path, default=Path("sweep"), metavar="DIR", help="default: sweep")
     parser.add_argument("--jobs", type=int, help="points at a time (default: one for each core)")
     parser.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler, to train on its workers")
-    shared.add_training_options(parser, nargs="+")
+    training_options.add_to(parser, nargs="+")
     shared.add_reading_options(parser)
     parser.set_defaults(run=_sweep)
 
 
 def _sweep(arguments: argparse.Namespace) -> None:
-    given = shared.given_training_options(arguments)
+    given = training_options.given(arguments)
     swept = {option: given.pop(option) for option in SWEPT if option in given}
     if len(swept) > 1:
-        raise InputError("--rate, --bytes and --nmse each set the rate. Give only one.")
+        raise InputError("--nmse, --snr, --rate and --bytes each set the rate. Give only one.")
     if bool(arguments.sources) == bool(arguments.sparse):
         raise InputError("A sweep needs one source. Give either recordings, before the options, or --sparse N,M,K.")
     base = TrainOptions(**given, budget=Budget(None, arguments.max_flash, arguments.max_ram))
-    fixed = base.sparse or base.matrix or base.recipe != "default"
+    fixed = not base.variable_rate
     option, values = swept.popitem() if swept else ("rate", DEFAULT_RATES) if fixed else ("nmse", DEFAULT_NMSES)
 
     from qcs_embed import sweep

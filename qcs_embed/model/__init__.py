@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+import msgspec
 import numpy as np
 
 from qcs_embed.codec.arithmetic import Layer
@@ -145,6 +146,8 @@ class Channel:
     scale: float
     offset: float
     deviation: float  # over the training data, in the channel's own units
+    exact: bool = False  # readings are whole codes, and any other is refused
+    bits: int = 16  # of a code: 16 or 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,6 +189,16 @@ class Signal:
 
 
 @dataclass(frozen=True)
+class Quality:
+    """What was asked of training, and what it took."""
+
+    asked: str  # as TrainOptions.quality gives it
+    description: str  # of the codec, in words
+    rms: tuple[float, ...]  # each channel's error on the validation data, in its own units
+    snr_db: float | None = None  # how far the error stays under a stretch's level, if it follows that
+
+
+@dataclass(frozen=True)
 class Figures:
     """What training measured on its validation data."""
 
@@ -196,6 +209,7 @@ class Figures:
     baselines: dict[str, list[tuple[float, float]]] = field(default_factory=dict)  # (bits a sample, NMSE) curves
     lowering_loss_db: float = 0.0  # the integer networks against the float ones, both with no residuals
     packet: int = DEFAULT_PACKET  # the size that the rate holds for
+    quality: Quality | msgspec.UnsetType = msgspec.UNSET
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,4 +227,4 @@ class Model:
             return None
         # Half a code more, for readings that lie between two codes.
         pairs = zip(self.codec.guard.bound, self.signal.channels, strict=True)
-        return tuple(float((bound + 0.5) * channel.scale) for bound, channel in pairs)
+        return tuple(float((bound + (0 if channel.exact else 0.5)) * channel.scale) for bound, channel in pairs)

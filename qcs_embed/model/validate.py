@@ -149,3 +149,4 @@ def _check_signal(signal: Signal, codec: Codec) -> None:
     _need((len(signal.inputs), len(signal.outputs)) == (codec.channels_in, codec.channels_out), "channels")
     for channel in (*signal.inputs, *signal.channels):
         _need(0 < channel.scale < 1e300 and 0 < channel.deviation < 1e300 and abs(channel.offset) < 1e300, "channel")
+        _need(channel.bits in (16, 32) and channel.bits == signal.channels[0].bits, "channel")

@@ -1,11 +1,11 @@
 """What export and eval print."""
 
-from qcs_embed.report import sentences, tables
+from qcs_embed.report import quality, sentences, tables
 from qcs_embed.report.facts import Facts
 
 _RADIO = sentences.delay, sentences.airtime, sentences.energy, tables.radio, sentences.assumptions
 _VERDICT = sentences.headline, sentences.bound, sentences.bound_seen
-SHORT = (*_VERDICT, sentences.verdict, sentences.verified, tables.targets, *_RADIO)
+SHORT = (quality.chosen, *_VERDICT, quality.kept, sentences.verdict, sentences.verified, tables.targets, *_RADIO)
 FULL = (*_VERDICT, sentences.windows, tables.channels, sentences.verdict, tables.codecs, sentences.fairness, *_RADIO)
 
 

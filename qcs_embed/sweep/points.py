@@ -65,7 +65,7 @@ class _Source(NamedTuple):
 def grid(
     base: TrainOptions, option: str, values: Sequence[float], cycles: Sequence[float | None] = ()
 ) -> dict[str, TrainOptions]:
-    """Each of `values` for `option` (nmse, rate or bytes), with each budget of cycles, by name."""
+    """Each of `values` for `option` (nmse, snr, rate or bytes), with each budget of cycles, by name."""
     points, limits = {}, [*cycles] or [base.budget.cycles]
     for value, limit in product(values, limits):
         name = f"{option}{value:.10g}" + ("" if limit is None else f"_cycles{limit:.10g}")

@@ -13,7 +13,9 @@ BUDGET_MARGIN = 0.98  # other inputs take other branches than the validation dat
 DEFAULT_BUDGET_CHANNELS = 16  # more channels than this raise the default budget in proportion
 DEFAULT_BUDGET_PACKET = 1024  # bytes; a longer packet raises the default RAM by the difference
 CLOSE_DB = 0.15  # to the wanted NMSE; worth about 1% of the bits
+MISSED_DB = 1.0  # more error than asked, beyond which a model fails its check
 LANDING_ROUNDS = 6  # each compiles a model
+LARGEST_TURN_DB = 12  # the slope says little about steps further off
 USUAL_SLOPE = 0.8  # dB of error for each dB of step: under 1, since zeros keep their error
 
 
@@ -45,20 +47,20 @@ def allowance(problem: Problem) -> Allowance:
 
 
 def land(problem: Problem, rescaled: Callable[[float], Codec], factor: float = 1.0) -> float:
-    """The factor at which real packets give target.nmse_db on the validation data, searched from `factor` on."""
-    wanted, slope = problem.target.nmse_db, USUAL_SLOPE
-    if wanted is None:
+    """The factor at which real packets give the asked error on the validation data, searched from `factor` on."""
+    target, slope = problem.target, USUAL_SLOPE
+    if target.rms is None:
         return factor
     misses: dict[float, float] = {}  # from the step in dB, to how much worse than wanted it is
     step_db = 20 * math.log10(factor)
     for _ in range(LANDING_ROUNDS):
-        miss = problem.round_trip(rescaled(10 ** (step_db / 20))).nmse_db - wanted
+        miss = problem.miss_db(problem.round_trip(rescaled(10 ** (step_db / 20))))
         if misses:
             before_db, before = next(reversed(misses.items()))
             slope = min(max((miss - before) / (step_db - before_db), USUAL_SLOPE / 3), 2 * USUAL_SLOPE)
         misses[step_db] = miss
-        if abs(miss) < CLOSE_DB:
+        if abs(miss) < CLOSE_DB or (miss < 0 and target.only_down):  # The default never takes a coarser step.
             break
-        step_db -= min(max(miss / slope, -12), 12)
+        step_db -= min(max(miss / slope, -LARGEST_TURN_DB), LARGEST_TURN_DB)
     good = [step for step, miss in misses.items() if miss < CLOSE_DB]
     return 10 ** ((max(good) if good else min(misses, key=misses.__getitem__)) / 20)

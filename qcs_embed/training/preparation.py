@@ -6,19 +6,27 @@ from pathlib import Path
 
 import numpy as np
 
-from qcs_embed import limits
+from qcs_embed import limits, radio, units
 from qcs_embed.errors import InputError
 from qcs_embed.host import measure
 from qcs_embed.model import Channel, FrontEnd, Signal, sparse
-from qcs_embed.options import DEFAULT_NMSE, TrainOptions
+from qcs_embed.options import TrainOptions
 from qcs_embed.recording import ReadOptions, Recording, read
-from qcs_embed.training.channels import choose_channels
+from qcs_embed.support.wording import listed, plain
+from qcs_embed.training import error_codes, quality
 from qcs_embed.training.problem import Problem
+from qcs_embed.training.readings import survey
 from qcs_embed.training.split import excerpt, split
-from qcs_embed.training.target import Target
 
 MOST_TRAINING_SAMPLES, MOST_VALIDATION_SAMPLES = 2**24, 2**20
+SURVEYED = 2**21  # samples, from which noise floors and error codes are judged
+CODES_NAMED = 6
+LONGEST_LATENCY = 2**24  # rows: more than any packet holds
+SHORTEST_WINDOW, USUAL_WINDOWS = 4, 64  # rows; and how many windows a recording should give at fixed rate
+FIXED_SAMPLES, PAPER_SAMPLES = 128, 32  # in a window at fixed rate, unless --window is given
 DEFAULT_RATE = 2.0
+FREE_DB, DB_PER_BIT = -21, 6  # a generous guess at the error of a fixed rate, which sets how fine the codes are
+MEASUREMENT_DB = -45  # the same for a front end's y
 SPARSE_DRAWS = 20000
 
 
@@ -26,19 +34,29 @@ def prepare(recording: Recording | None, options: TrainOptions) -> Problem:
     """Refuses, before any training, options that do not go together and data that is too little."""
     if (recording is None) == (options.sparse is None):
         raise InputError("Training needs one source. Give either recordings or --sparse N,M,K.")
-    variable = not (options.fixed_rate or options.sparse or options.matrix or options.recipe != "default")
-    if not variable and options.nmse is not None:
+    if not options.variable_rate and (options.nmse is not None or options.snr is not None or options.lossless):
         raise InputError(
-            "--nmse works only on a recording, with the default recipe and no --matrix. Give --rate or --bytes."
+            "--nmse, --snr and --lossless work only on a recording, with the default recipe and no --matrix. "
+            "Give --rate or --bytes."
         )
     if options.max_error is not None and (options.sparse or options.matrix or options.recipe != "default"):
         raise InputError(
             "--max-error works only on a recording, with the default recipe and no --matrix. Leave it out."
         )
+    if options.sparse and (options.input_range is not None or options.max_latency is not None):
+        raise InputError("--input-range and --max-latency describe a recording. Leave them out with --sparse.")
+    if options.latents and (options.snr is not None or options.lossless):
+        raise InputError("--latents asks for a network, which cannot serve --snr or --lossless. Leave it out.")
+    if options.device != "cpu":
+        from qcs_embed.training.nn.loop import check_device  # torch takes seconds to import
+
+        check_device(options.device)
+    if options.link:
+        options = replace(options, packet=min(options.packet, options.link.packet))
     if options.noise is not None and not (options.sparse or options.matrix):
         raise InputError("--noise belongs to a compressive front end. Give --matrix or --sparse, or leave it out.")
     matrix = _read_matrix(options.matrix) if options.matrix else None
-    return _prepare_recording(recording, options, matrix, variable) if recording else _prepare_sparse(options, matrix)
+    return _prepare_recording(recording, options, matrix) if recording else _prepare_sparse(options, matrix)
 
 
 def _read_matrix(path: Path) -> np.ndarray:
@@ -98,61 +116,100 @@ def _prepare_sparse(options: TrainOptions, matrix: np.ndarray | None) -> Problem
     return Problem(options, signal, [train], [validation], length, _bits(options, length))
 
 
-def _prepare_recording(
-    recording: Recording, options: TrainOptions, matrix: np.ndarray | None, variable: bool
-) -> Problem:
+def _prepare_recording(recording: Recording, options: TrainOptions, matrix: np.ndarray | None) -> Problem:
     count = len(recording.names)
     if count > limits.MAX_CHANNELS:
         raise InputError(
             f"The recording has {count} channels, and {limits.MAX_CHANNELS} is the most. Pick some with --columns."
         )
-    window = _window(recording, options, matrix, variable)
-    train, validation = split(recording.segments, window or 4)
-    # At fixed rate the error is not known yet: about 6 dB a bit, on top of what the correlation gives.
-    bits = None if variable or not window else _bits(options, window * count)
-    nmse = (options.nmse or DEFAULT_NMSE) if not (bits and window) else max(-60, -21 - 6 * bits / (window * count))
-    channels = choose_channels(recording.segments, recording.names, recording.units, nmse, options.max_error)
-    finest = max(channel.scale for channel in channels) / 2
-    if options.max_error is not None and options.max_error < finest:
-        raise InputError(f"--max-error is finer than 16 bits can hold over this range. Give at least {finest:g}.")
+    max_rows = _max_rows(recording, options)
+    window = _window(recording, options, matrix, max_rows)
+    segments, wild = _without_error_codes(recording, options)
+    train, validation = split(segments, window or SHORTEST_WINDOW)
+    bits, nmse = None, options.nmse
+    if window and not options.variable_rate:
+        bits = _bits(options, window * count)
+        nmse = max(-60, FREE_DB - DB_PER_BIT * bits / (window * count))
+    channels, target = quality.plan(recording, options, survey(segments, excerpt(segments, SURVEYED)), wild, nmse)
     train, validation = excerpt(train, MOST_TRAINING_SAMPLES), excerpt(validation, MOST_VALIDATION_SAMPLES)
     front_end = None if matrix is None else _front_end(matrix, options.noise or 0.0, train + validation)
     signal = Signal(channels, recording.named, recording.sample_rate, front_end)
-    problem = Problem(options, signal, train, [measure.whole_outputs(signal, x) for x in validation], window, bits)
-    return replace(problem, target=_target(problem, nmse))
+    validation = [measure.whole_outputs(signal, x) for x in validation]
+    notes = tuple(_note(channel, codes) for channel, codes in zip(channels, wild, strict=True) if len(codes))
+    target = replace(
+        target, max_rows=max_rows and max_rows // signal.rows_per_output, bits_per_cycle=_bits_per_cycle(options)
+    )
+    problem = Problem(options, signal, train, validation, window, bits, target, notes=notes)
+    if target.nmse_db is None or target.rms is None:
+        return problem
+    # NMSE is taken against the validation data's own variance.
+    return replace(problem, target=replace(target, rms=target.rms * problem.power**0.5))
 
 
-def _target(problem: Problem, nmse: float) -> Target:
-    scale = np.array([channel.scale for channel in problem.signal.channels])
-    largest = problem.options.max_error
-    # Less the half code that a reading may lose on its way in.
-    bound = None if largest is None else np.clip(largest / scale - 0.5, 0, 2**31 - 1).astype(np.int32)
-    if problem.bits:
-        return Target(None, bound)
-    return Target(problem.scaling(1).scale * (problem.power * 10 ** (nmse / 10)) ** 0.5, bound, nmse)
+def _without_error_codes(recording: Recording, options: TrainOptions) -> error_codes.Cleaned:
+    if options.lossless:  # Each value must be carried, and none changes what happens to the others.
+        return error_codes.Cleaned(list(recording.segments), [np.zeros(0)] * len(recording.names))
+    sample = np.concatenate(excerpt(list(recording.segments), SURVEYED)).astype(float)
+    return error_codes.cleaned(recording.segments, sample)
 
 
-def _window(recording: Recording, options: TrainOptions, matrix: np.ndarray | None, variable: bool) -> int | None:
+def _note(channel: Channel, codes: np.ndarray) -> str:
+    low, high = units.input_range(channel)
+    outside = codes[(codes < low) | (codes > high)]
+    note = f"{plain(channel.name)} has wild values, which training takes for error codes: {_listed(codes)}."
+    if not len(outside):
+        return f"{note} The encoder still carries them."
+    return f"{note} The encoder refuses {_listed(outside)}, beyond {low:g} to {high:g}; --input-range widens that."
+
+
+def _listed(codes: np.ndarray) -> str:
+    return listed((f"{code:.10g}" for code in codes), CODES_NAMED)
+
+
+def _max_rows(recording: Recording, options: TrainOptions) -> int | None:
+    if options.max_latency is None:
+        return None
+    if not recording.sample_rate:
+        raise InputError("--max-latency is in seconds, and the recording has no sample rate. Give --sample-rate.")
+    rows = int(options.max_latency * recording.sample_rate + 1e-9)
+    if rows < 1:
+        raise InputError(f"--max-latency is less than one row. Give at least {1 / recording.sample_rate:.3g} s.")
+    return min(rows, LONGEST_LATENCY)
+
+
+def _bits_per_cycle(options: TrainOptions) -> float:
+    """With a limit on cycles, the user has weighed them already."""
+    if not options.link or options.budget.cycles:
+        return 0.0
+    day = radio.budget(options.link, packets=1, size=options.packet, cycles=1, samples=1).coded
+    return day.encoder_joules / (day.radio_joules / (8 * options.packet))
+
+
+def _window(recording: Recording, options: TrainOptions, matrix: np.ndarray | None, max_rows: int | None) -> int | None:
     count, window = len(recording.names), options.window
     if matrix is not None:
         if matrix.shape[1] % count or window not in (None, matrix.shape[1] // count):
             raise InputError(
                 f"Φ has {matrix.shape[1]} columns, but must have --window × {count} channels. Make them agree."
             )
-        return matrix.shape[1] // count
-    if window is None and not variable:
-        samples = 128 if options.recipe == "default" else 32
-        window = max(1, min(samples // count, 2 ** int(np.log2(max(4, recording.rows / 64)))))
-    largest = limits.MAX_VARIABLE_FRAME if variable else limits.MAX_FRAME
+        window = matrix.shape[1] // count
+    elif window is None and not options.variable_rate:
+        samples = FIXED_SAMPLES if options.recipe == "default" else PAPER_SAMPLES
+        bearable = 2 ** int(np.log2(max(SHORTEST_WINDOW, recording.rows / USUAL_WINDOWS)))
+        window = max(1, min(samples // count, bearable, max_rows or bearable))
+    largest = limits.MAX_VARIABLE_FRAME if options.variable_rate else limits.MAX_FRAME
     if window and window * count > largest:
         raise InputError(f"That window holds {window * count} samples, and {largest} is the most. Lower --window.")
+    if window and max_rows and window > max_rows:
+        raise InputError(f"--max-latency allows {max_rows} rows, and a window has {window}. Lower --window.")
     return window
 
 
 def _front_end(matrix: np.ndarray, noise: float, segments: Sequence[np.ndarray]) -> FrontEnd:
     rng, length = np.random.default_rng(0), matrix.shape[1]
     x = np.concatenate([x.ravel()[: x.size // length * length] for x in segments]).reshape(-1, length)
+    y = sparse.measure(rng, FrontEnd(matrix, noise, ()), x)
     # Never taken for ADC counts: with noise, or between our rows, y is not whole.
-    y = sparse.measure(rng, FrontEnd(matrix, noise, ()), x) * (1 + 1e-9)
-    names = [f"y{n + 1}" for n in range(len(matrix))]
-    return FrontEnd(matrix, noise, choose_channels([y], names, [""] * len(names), -45))
+    readings = [replace(one, places=None, step=None) for one in survey([y], excerpt([y], SURVEYED))]
+    names = tuple(f"y{n + 1}" for n in range(len(matrix)))
+    return FrontEnd(matrix, noise, quality.network_channels(names, readings, MEASUREMENT_DB))

@@ -1,7 +1,8 @@
 """What a recipe trains on."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 
@@ -15,7 +16,11 @@ from qcs_embed.modelfile import new_model
 from qcs_embed.options import TrainOptions
 from qcs_embed.training import tuning
 from qcs_embed.training.lowering.layers import Scaling
-from qcs_embed.training.target import Target
+from qcs_embed.training.target import EXACT_RMS, LEAST_RMS, LEVEL_ROWS, Target
+
+PACKET_LOSS = 0.01  # assumed, to weigh a long window's bits against the rows that one lost packet takes with it
+BOUND_IN_RMS = 4  # where a network must keep a bound alone: few errors then need a residual
+MOST_MARGIN_DB = 20  # an exact copy is not infinitely better than asked
 
 
 @dataclass(frozen=True)
@@ -27,24 +32,70 @@ class Problem:
     window: int | None  # rows of x in one window; None at variable rate, where the recipe may choose
     bits: int | None  # for each window; None at variable rate
     target: Target = field(default_factory=lambda: Target(None))  # at fixed rate, only its bound counts
+    to_beat: float = math.inf  # the cost of the best codec so far
+    notes: tuple[str, ...] = ()  # what the user should know of the data
 
     def model(self, codec: Codec) -> Model:
         return new_model(codec, self.signal, self.options.packet)
 
+    def max_delay(self, hop: int, span: int) -> int | None:
+        """The most rows in one packet that keep the latency. Under one hop, the shape cannot."""
+        if self.target.max_rows is None:
+            return None
+        return (self.target.max_rows // hop - span + 1) * hop
+
     def round_trip(self, codec: Codec) -> measure.RoundTrip:
         """The validation data through the generated C, in real packets. It compiles the model."""
-        return measure.round_trip(self.model(codec), self.validation, max_delay=self.target.max_rows)
+        return measure.round_trip(self.model(codec), self.validation, max_delay=self.max_delay(codec.hop, codec.span))
+
+    def cost(self, bits: float, cycles: float, hop: int, span: int) -> float:
+        """What training minimises, in bits for each sample that arrives. `bits` and `cycles` are for each sample.
+
+        A row is lost with any packet that holds a part of the frames it lies in, which counts against long windows.
+        """
+        packets_in_frame = bits * hop * len(self.signal.channels) / (8 * self.options.packet)
+        needed = max(1, packets_in_frame) + (span - 1) * packets_in_frame
+        return (bits + self.target.bits_per_cycle * cycles) * (1 + PACKET_LOSS * (needed - 1))
 
     def miss_db(self, trip: measure.RoundTrip) -> float:
         """How much more error the validation data got than the target asks."""
-        assert self.target.nmse_db is not None
-        return trip.nmse_db - self.target.nmse_db
+        if self.target.nmse_db is not None:
+            return max(trip.nmse_db - self.target.nmse_db, -MOST_MARGIN_DB)
+        if self.target.rms is None:
+            return 0.0
+        errors, allowed = self.stretch_errors(trip)
+        ratio = errors / np.square(self.target.rms) if self.target.only_down else errors / allowed
+        return max(measure.decibels(ratio.mean(), 1), -MOST_MARGIN_DB)
+
+    def stretch_errors(self, trip: measure.RoundTrip) -> tuple[np.ndarray, np.ndarray]:
+        """(stretches, channels) mean squares in codes: each one's error, and what following its level allows."""
+        assert self.target.rms is not None and self.target.snr_db is not None
+        pairs = zip(self.validation_inputs, trip.codes, strict=True)
+        errors = np.vstack([_by_stretch(np.square(x - decoded.astype(float)), np.mean) for x, decoded in pairs])
+        levels = np.vstack([_by_stretch(x, np.var) for x in self.validation_inputs])
+        most = np.square(self.target.rms) if self.target.only_down else np.inf
+        return errors, np.maximum(np.minimum(levels * 10 ** (-self.target.snr_db / 10), most), LEAST_RMS**2)
+
+    def scaled(self, gain: float) -> "Problem":
+        """With validation data of another size, about its own mean."""
+        codes = (np.round(x.mean(0) + gain * (x - x.mean(0))) for x in self.validation_inputs)
+        return replace(self, validation=[units.from_codes(self.signal.channels, x) for x in codes])
+
+    @property
+    def sample_bits(self) -> int:
+        return self.signal.channels[0].bits
+
+    @cached_property
+    def wanted_rms(self) -> np.ndarray:
+        """In codes, for a recipe that needs an RMS error even where only the bound is given."""
+        if self.target.rms is not None:
+            return self.target.rms
+        return np.maximum(self.target.bound_at() / BOUND_IN_RMS, EXACT_RMS)
 
     @cached_property
     def wanted_error(self) -> float:
-        """The target as a mean square of normalised values."""
-        assert self.target.nmse_db is not None
-        return 10 ** (self.target.nmse_db / 10) * self.power
+        """The same as a mean square of normalised values."""
+        return float(np.square(self.wanted_rms / self.scaling(1).scale).mean())
 
     @property
     def samples(self) -> int:
@@ -67,7 +118,11 @@ class Problem:
         if self.sparsity:
             return np.zeros(1), np.ones(1)
         mean = np.sum([x.sum(0, dtype=float) for x in self.train], 0) / sum(map(len, self.train))
-        return mean, np.array([channel.deviation for channel in self.signal.channels])
+        scale, deviation = np.array([(channel.scale, channel.deviation) for channel in self.signal.channels]).T
+        if self.bits or self.target.nmse_db is not None:
+            return mean, deviation
+        rms = self.wanted_rms * scale  # so that each channel's wanted error counts the same
+        return mean, rms * np.sqrt(np.square(deviation / rms).mean())
 
     def normalised(self, x: np.ndarray) -> np.ndarray:
         return ((x - self._moments[0]) / self._moments[1]).astype(np.float32)
@@ -147,6 +202,11 @@ class Problem:
                 (x - units.from_codes(channels, codes.reshape(-1, len(channels))[: len(x)])) / deviation
             ).sum()
         return measure.decibels(error, self.power * sum(x.size for x in self.validation))
+
+
+def _by_stretch(x: np.ndarray, statistic: Callable[..., np.ndarray]) -> np.ndarray:
+    rows = min(LEVEL_ROWS, len(x))
+    return statistic(x[: len(x) // rows * rows].reshape(-1, rows, x.shape[1]), axis=1)
 
 
 def _scaling(channels: Sequence[Channel], mean: np.ndarray, spread: np.ndarray | float) -> Scaling:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 DEFAULT_BOUND = 11  # times the RMS error: ordinary errors stay under it, so the bound costs next to no bits
+LEAST_RMS = 12**-0.5  # codes: what rounding to a code costs, so no step need be finer
+EXACT_RMS = 0.25  # codes: stands for a channel whose bound is 0
 LEVEL_ROWS = 256  # a stretch's level is each channel's RMS about its own mean, over about this many rows
 
 
@@ -12,7 +14,9 @@ LEVEL_ROWS = 256  # a stretch's level is each channel's RMS about its own mean, 
 class Target:
     """Arrays have one entry a channel. A recipe minimises bits + bits_per_cycle × cycles within these limits."""
 
-    rms: np.ndarray | None  # the RMS error at the training level; None if only the bound matters
+    # The RMS error at the training level; None if only the bound matters. Without nmse_db it sets the step, as
+    # sqrt(12) × rms: a step that grew until it made this error would erase any weak line that training did not hold.
+    rms: np.ndarray | None
     bound: np.ndarray | None = None  # the largest error of one sample, where 0 is exact; None: DEFAULT_BOUND × rms
     nmse_db: float | None = None  # if set, one factor on rms makes validation land on this
     snr_db: float | None = None  # if set, the step follows each stretch's level, to keep the error this far under it

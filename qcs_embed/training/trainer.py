@@ -1,76 +1,118 @@
 """From a recording, or the sparse source, to an integer model with its validation figures."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
-from qcs_embed.errors import InputError
+import numpy as np
+
+from qcs_embed import modelfile
+from qcs_embed.errors import CheckError, InputError
 from qcs_embed.evaluation import baselines
 from qcs_embed.host import measure
-from qcs_embed.model import Figures, Model
-from qcs_embed.modelfile import new_model
+from qcs_embed.model import Figures, Model, Quality
 from qcs_embed.options import Budget, TrainOptions
 from qcs_embed.recording import Recording
-from qcs_embed.training.candidates import Trained
+from qcs_embed.support.files import check_writable
+from qcs_embed.training.candidates import MISSED_DB, Trained
+from qcs_embed.training.choosing import choose
+from qcs_embed.training.keeping import keeping
 from qcs_embed.training.preparation import prepare
 from qcs_embed.training.problem import Problem
 from qcs_embed.training.recipes import sparse_search
 from qcs_embed.verification import budgeting
 
+RETRY_MARGIN = 0.95  # of the cycles, on top of the excess, where a first model broke the budget
 
-def train(recording: Recording | None, options: TrainOptions) -> Model:
-    """With no recording, options.sparse gives the source. The same inputs give the same model on one machine."""
-    return solve(prepare(recording, options))
+
+class MissedQuality(CheckError):
+    """The model is worse than asked. It is whole and usable all the same."""
+
+    model: Model
+
+
+def train(recording: Recording | None, options: TrainOptions, out: Path | str | None = None) -> Model:
+    """With no recording, options.sparse gives the source. The same inputs give the same model on one machine.
+
+    With `out`, it also saves the model there or, if anything fails after training, beside it.
+    """
+    if out is not None:
+        check_writable(Path(out))
+    problem = prepare(recording, options)
+    for note in problem.notes:
+        warnings.warn(note, stacklevel=2)
+    return solve(problem) if out is None else solve_into(problem, Path(out))
+
+
+def solve_into(problem: Problem, out: Path) -> Model:
+    with keeping(out) as keep:
+        model = solve(problem, keep)
+        modelfile.save(model, out)
+    return model
 
 
 def solve(problem: Problem, keep: Callable[[Model], object] = lambda _: None) -> Model:
     """`keep` gets the model as soon as there is one, and again with its figures, so that no failure can lose it."""
     budget, rows = problem.options.budget, problem.validation_inputs[0]
-    trained = _by_pursuit(problem) or _by_gradient(problem)
-    keep(model := new_model(trained.codec, problem.signal, problem.options.packet))
-    if (
-        budget.cycles
-        and (excess := budgeting.cost_on_m4(model, rows).cycles / model.codec.frame_out / budget.cycles) > 1
-    ):
-        # What residuals cost is known only after training, so try once more, leaving room for them.
-        tighter = replace(problem.options, budget=replace(budget, cycles=max(1, 0.95 * budget.cycles / excess)))
-        with suppress(InputError):
-            trained = _by_gradient(replace(problem, options=tighter))
-            keep(model := new_model(trained.codec, problem.signal, problem.options.packet))
-    trip = measure.round_trip(model, problem.validation)
-    point = baselines.Point(trip.bits_per_sample, trip.nmse_db)
-    curves = baselines.curves(problem.signal, problem.train, problem.validation, point, problem.target.max_rows)
-    float_db = trip.nmse_db if trained.float_nmse_db is None else trained.float_nmse_db
-    figures = Figures(
-        problem.options.recipe,
-        trip.nmse_db,
-        float_db,
-        trip.bits_per_sample,
-        curves,
-        trained.lowering_loss_db,
-        model.packet,
-    )
-    keep(model := replace(model, figures=figures))
+    trained = _fit(problem)
+    keep(model := problem.model(trained.codec))
+    if budget.cycles:
+        excess = budgeting.cost_on_m4(model, rows).cycles / model.codec.frame_out / budget.cycles
+        if excess > 1:  # What residuals cost is known only after training, so try once more, leaving room for them.
+            tighter = replace(budget, cycles=max(1, RETRY_MARGIN * budget.cycles / excess))
+            with suppress(InputError):
+                trained = _fit(replace(problem, options=replace(problem.options, budget=tighter)))
+                keep(model := problem.model(trained.codec))
+    trip = problem.round_trip(trained.codec)
+    keep(model := replace(model, figures=_figures(problem, trained, trip)))
     budgeting.check(model, budget, rows)
+    if (miss := problem.miss_db(trip)) > MISSED_DB:
+        error = MissedQuality(
+            f"The model has {miss:.1f} dB more error than asked, on the validation data.\n"
+            "Raise the budget or --effort, drop --window and --latents, or ask for less."
+        )
+        error.model = model
+        raise error
     return model
 
 
-def _by_pursuit(problem: Problem) -> Trained | None:
+def _fit(problem: Problem) -> Trained:
+    if not problem.bits:
+        return choose(problem)
+    if trained := _by_search(problem):
+        return trained
+    from qcs_embed.training.nn import loop  # torch takes seconds to import
+    from qcs_embed.training.recipes import fixed_rate, paper
+
+    with loop.seeded(problem.options):
+        return (fixed_rate if problem.options.recipe == "default" else paper).fit(problem)
+
+
+def _by_search(problem: Problem) -> Trained | None:
     options = problem.options
     if options.recipe != "default" or options.latents or not problem.sparsity or not sparse_search.atoms_for(problem):
         return None
     trained = sparse_search.fit(problem)
     if options.budget != Budget():
-        model = new_model(trained.codec, problem.signal, options.packet)
+        model = problem.model(trained.codec)
         if budgeting.overruns(model, budgeting.cost_on_m4(model), options.budget):
             return None
     return trained
 
 
-def _by_gradient(problem: Problem) -> Trained:
-    from qcs_embed.training.nn import loop  # torch takes seconds to import
-    from qcs_embed.training.recipes import fixed_rate, paper, variable_rate
-
-    with loop.seeded(problem.options):
-        recipe = paper if problem.options.recipe != "default" else fixed_rate if problem.bits else variable_rate
-        return recipe.fit(problem)
+def _figures(problem: Problem, trained: Trained, trip: measure.RoundTrip) -> Figures:
+    errors = np.concatenate([x - trip.decoded(n) for n, x in enumerate(trip.originals)])
+    rms = tuple(np.sqrt(np.square(errors).mean(0)).tolist())
+    point = baselines.Point(trip.bits_per_sample, trip.nmse_db)
+    return Figures(
+        recipe=problem.options.recipe,
+        nmse_db=trip.nmse_db,
+        float_nmse_db=trip.nmse_db if trained.float_nmse_db is None else trained.float_nmse_db,
+        bits_per_sample=trip.bits_per_sample,
+        baselines=baselines.curves(problem.signal, problem.train, problem.validation, point, problem.target.max_rows),
+        lowering_loss_db=trained.lowering_loss_db,
+        packet=problem.options.packet,
+        quality=Quality(problem.options.quality, trained.description, rms, problem.target.snr_db),
+    )

@@ -10,7 +10,6 @@ from qcs_embed import modelfile, units
 from qcs_embed.codegen import generator
 from qcs_embed.host import measure
 from qcs_embed.model import sparse
-from qcs_embed.training.channels import choose_channels
 from qcs_embed.training.nn.loop import seeded
 from qcs_embed.training.preparation import prepare
 from qcs_embed.training.recipes import variable_rate
@@ -89,25 +88,6 @@ def test_channels_of_very_different_scale_keep_their_units_and_the_asked_bound()
     assert max(model.max_errors) <= 30
     assert (error.max(0) <= model.max_errors).all()
     assert (np.sqrt(np.square(error).mean(0)) < 0.3 * np.array([*x.std(0)[:2], 1, x[:, 3].std()])).all()
-
-
-@pytest.mark.parametrize(
-    ("low", "high", "whole", "conversion"),
-    [
-        (0, 4095, True, (1, 0)),
-        (-32768, 32767, True, (1, 0)),
-        (0, 65535, True, (1, 32768)),
-        (8_000_000, 8_001_000, True, (1, 8_000_500)),
-        (0, 2**24 - 2, True, (8192, 2**23)),
-        (-1, 1, False, (2**-10, 0)),
-    ],
-)
-def test_readings_fit_int16_with_no_wrapping(low, high, whole, conversion):
-    x = np.linspace(low, high, 1001)[:, None]
-    x = np.round(x) if whole else x
-    (channel,) = channels = choose_channels([x], ["x"], [""], -20)
-    assert (channel.scale, channel.offset) == conversion
-    assert np.abs(units.from_codes(channels, units.to_codes(channels, x)) - x).max() <= channel.scale / 2
 
 
 @pytest.mark.parametrize(("source", "rate", "nmse"), [((20, 10, 2), 1, -24), ((40, 20, 4), 2, -20)])
@@ -190,7 +170,6 @@ def test_a_quiet_ending_is_not_what_validates():
         ("--effort 0", "0.001 to 100"),
         ("--seed -1", "--seed"),
         ("--max-error 0", "more than 0"),
-        ("--max-error 1e-9", "finer than 16 bits"),
         ("--max-cycles 5", "smallest encoder"),
         ("--recipe paper --nmse -20", "default recipe"),
         ("--noise 1", "front end"),

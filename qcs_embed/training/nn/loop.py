@@ -12,11 +12,14 @@ from qcs_embed.options import TrainOptions
 from qcs_embed.training import tuning
 
 
+def check_device(device: str) -> None:
+    if not (device.startswith("cuda") and torch.cuda.is_available()):
+        raise InputError(f"--device {device} is not available. Give cpu, or cuda where torch sees a GPU.")
+
+
 @contextmanager
 def seeded(options: TrainOptions) -> Iterator[None]:
     """One thread: these networks are too small to gain from more, and the result then depends on the seed alone."""
-    if options.device != "cpu" and not (options.device.startswith("cuda") and torch.cuda.is_available()):
-        raise InputError(f"--device {options.device} is not available. Give cpu, or cuda where torch sees a GPU.")
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)

@@ -122,7 +122,8 @@ def fit(problem: Problem) -> Trained:
         pass
     nmse = float_nmse_db(problem, lambda y: array(network(tensor(y, network))))
     trained = with_int8(problem, partial(_lower, problem, network, y), nmse, spare)
-    return replace(trained, codec=with_guard(problem, trained.codec, tuning.PAPER_TOLERANCE))
+    codec = with_guard(problem, trained.codec, tuning.PAPER_TOLERANCE)
+    return replace(trained, codec=codec, description="the paper's networks")
 
 
 def _batches(

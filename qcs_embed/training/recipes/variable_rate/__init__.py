@@ -1,5 +1,7 @@
 """The network chain at variable rate: a filter bank, a learned entropy model, and a small network to decode."""
 
+import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -7,7 +9,7 @@ import numpy as np
 from qcs_embed.model import Codec
 from qcs_embed.training import shape_search, tuning
 from qcs_embed.training.candidates import Trained
-from qcs_embed.training.nn.loop import tensor
+from qcs_embed.training.nn.loop import seeded, tensor
 from qcs_embed.training.problem import Problem
 from qcs_embed.training.recipes.variable_rate import shapes
 from qcs_embed.training.recipes.variable_rate.descent import Descent
@@ -17,7 +19,15 @@ from qcs_embed.training.recipes.variable_rate.landing import land
 UNTRAINED_RUNS = 16  # enough to lower a network whose only use is to be counted
 
 
-def fit(problem: Problem) -> Trained:
+def fit(problem: Problem) -> Trained | None:
+    # It cannot follow the level, so without --nmse it serves only where nothing else does.
+    if problem.target.nmse_db is None and problem.to_beat < math.inf:
+        return None
+    with seeded(problem.options):
+        return _fit(problem)
+
+
+def _fit(problem: Problem) -> Trained:
     options, estimate = problem.options, partial(shapes.estimate, problem)
     families = shapes.families(problem, np.random.default_rng(options.seed))
     contenders = shape_search.contenders(problem, families, estimate, tuning.PILOTS)
@@ -28,7 +38,8 @@ def fit(problem: Problem) -> Trained:
     steps = min(tuning.VARIABLE_STEPS, tuning.FEWEST_VARIABLE_STEPS + tuning.STEPS_PER_SAMPLE * problem.samples)
     descent = Descent(problem, shape)
     descent.run(max(1, round(options.effort * steps)), "training")
-    return land(descent, spare_cycles)
+    description = f"a learned filter bank and entropy model, over windows of {shape.hop} rows"
+    return replace(land(descent, spare_cycles), description=description)
 
 
 def untrained(problem: Problem, shape: shapes.Shape) -> Codec:

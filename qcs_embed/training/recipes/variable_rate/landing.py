@@ -89,12 +89,14 @@ def _with_stricter_guard(problem: Problem, best: Attempt) -> Attempt:
 def _guarded(problem: Problem, trained: Trained, tolerance: float) -> Attempt:
     codec = with_guard(problem, trained.codec, tolerance, _guard_rms(problem))
     trip = problem.round_trip(codec)
-    return Attempt(-problem.miss_db(trip), trip.bits_per_sample, replace(trained, codec=codec))
+    margin = -problem.miss_db(trip)
+    if problem.target.only_down:  # The default never takes a coarser step.
+        margin = min(margin, 0)
+    return Attempt(margin, trip.bits_per_sample, replace(trained, codec=codec))
 
 
 def _guard_rms(problem: Problem) -> np.ndarray:
     """Validation data that is louder than the training data must not loosen the bound."""
-    assert problem.target.rms is not None
     if problem.target.nmse_db is None:
-        return problem.target.rms
-    return problem.target.rms / max(problem.power, 1) ** 0.5
+        return problem.wanted_rms
+    return problem.wanted_rms / max(problem.power, 1) ** 0.5

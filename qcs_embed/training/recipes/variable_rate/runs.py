@@ -17,8 +17,8 @@ class Runs:
         self.problem, self.hop, self.rng = problem, shape.hop, np.random.default_rng(problem.options.seed)
         lengths = [len(x) for x in problem.train]
         self.frames_in_packet = 8 * (problem.options.packet - HEADER_BYTES) / shape.start.bits
-        if problem.target.max_rows:
-            self.frames_in_packet = min(self.frames_in_packet, problem.target.max_rows // shape.hop - shape.span + 1)
+        if max_delay := problem.max_delay(shape.hop, shape.span):
+            self.frames_in_packet = min(self.frames_in_packet, max_delay // shape.hop)
         frames = min(
             max(self.frames_in_packet, 2 * shape.span), tuning.LONGEST_RUN, np.median(lengths) // self.hop // 2
         )

@@ -1,5 +1,6 @@
 """The shapes that a variable-rate codec may take, and the best linear codec, from which each starts."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -137,6 +138,7 @@ def _hops(problem: Problem) -> list[int]:
         sum(lengths) // tuning.FRAMES_FOR_A_HOP,
         np.median(lengths) // tuning.HOPS_IN_A_SEGMENT,
         max(map(len, problem.validation)),
+        problem.target.max_rows or math.inf,
     )
     return [2**n for n in range(int(np.log2(max(longest, 1))), -1, -1)]
 
@@ -173,7 +175,8 @@ def _shapes(problem: Problem, rng: np.random.Generator, hop: int, basis: Basis) 
         wiring = Wiring(count, design.past, design.trunk, design.group, design.direct)
         return Shape(start, design.span, design.width, wiring)
 
-    return [shape(design) for design in NONLINEAR + LINEAR]
+    longest = (problem.target.max_rows or math.inf) / hop
+    return [shape(design) for design in NONLINEAR + LINEAR if design.span <= longest]
 
 
 def _rounding_errors(latents: np.ndarray, step: float) -> np.ndarray:

@@ -1,0 +1,87 @@
+"""Tries each variable-rate chain on the user's data, cheap ones first, and keeps the one that validates best."""
+
+import math
+from dataclasses import replace
+from importlib import import_module
+from typing import NamedTuple
+
+import numpy as np
+
+from qcs_embed.errors import InputError
+from qcs_embed.training.candidates import BUDGET_MARGIN, CLOSE_DB, MISSED_DB, Trained, allowance, land
+from qcs_embed.training.problem import Problem
+from qcs_embed.verification.budgeting import cost_on_m4, overruns
+
+# Modules of recipes/, each with fit(problem) -> Trained | None. They are imported in turn, since torch takes seconds.
+RECIPES = ("variable_rate",)
+WIDE_RECIPES = ("predictive",)  # those that take 32-bit samples
+
+QUIET = 0.1  # of the training level: a candidate for the default quality must keep a signal that is this small...
+QUIET_SLACK_DB = 4  # ...to within this of what following the level would give
+BITS_PER_DB = 1 / 6.02  # at high rates; at low ones, a dB is worth...
+SHARE_PER_DB = 0.08  # ...about this share of the bits
+
+
+class Candidate(NamedTuple):
+    """Ordered by what matters most."""
+
+    over_budget: bool
+    missed: bool  # the asked error, by so much that the check would fail
+    loses_quiet: bool
+    cost: float  # in bits a sample, at the asked error
+    trained: Trained
+
+    @property
+    def rank(self) -> tuple[bool, bool, bool, float]:
+        return self.over_budget, self.missed, self.loses_quiet, self.cost
+
+    @property
+    def serves(self) -> bool:
+        return not (self.over_budget or self.missed or self.loses_quiet)
+
+
+def choose(problem: Problem) -> Trained:
+    best: Candidate | None = None
+    for name in _recipes(problem):
+        to_beat = best.cost if best and best.serves else math.inf
+        trained = import_module(f"qcs_embed.training.recipes.{name}").fit(replace(problem, to_beat=to_beat))
+        if trained:
+            candidate = judged(problem, trained)
+            best = candidate if best is None or candidate.rank < best.rank else best
+    if best is None:
+        raise InputError(
+            "No codec can meet these options together. Raise --max-latency or the budget, or drop --window."
+        )
+    return best.trained
+
+
+def _recipes(problem: Problem) -> tuple[str, ...]:
+    if problem.sample_bits == 32:
+        return WIDE_RECIPES
+    return ("variable_rate",) if problem.options.latents else RECIPES
+
+
+def judged(problem: Problem, trained: Trained) -> Candidate:
+    """Through real packets and built code, so that no recipe's own estimate counts."""
+    trip = problem.round_trip(trained.codec)
+    if trained.rescaled and problem.miss_db(trip) > 2 * CLOSE_DB:
+        trained = replace(trained, codec=trained.rescaled(land(problem, trained.rescaled)))
+        trip = problem.round_trip(trained.codec)
+    codec, miss, bits = trained.codec, problem.miss_db(trip), trip.bits_per_sample
+    built = cost_on_m4(trip.model, problem.validation_inputs[0])
+    cycles = built.cycles / codec.frame_out
+    uses = BUDGET_MARGIN * np.array([cycles, built.flash, built.ram])
+    over_budget = bool(overruns(trip.model, built, problem.options.budget) or (uses > allowance(problem)).any())
+    # A small miss either way is carried over to the asked error. More accuracy than that was not asked for.
+    counted = max(miss, 0 if problem.target.only_down else -2 * CLOSE_DB)
+    bits += counted * min(BITS_PER_DB, SHARE_PER_DB * bits)
+    cost = problem.cost(bits, cycles, codec.hop, codec.span)
+    return Candidate(over_budget, miss > MISSED_DB, _loses_quiet(problem, trained), cost, trained)
+
+
+def _loses_quiet(problem: Problem, trained: Trained) -> bool:
+    if not problem.target.only_down:
+        return False
+    quiet = problem.scaled(QUIET)
+    errors, allowed = quiet.stretch_errors(quiet.round_trip(trained.codec))
+    return bool(np.mean(errors.sum(0) / allowed.sum(0)) > 10 ** (QUIET_SLACK_DB / 10))

@@ -1,0 +1,103 @@
+"""What a recording shows of each of its sensors: range, resolution, noise floor and size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from qcs_embed.errors import InputError
+from qcs_embed.recording.blocks import blocks
+from qcs_embed.training.target import LEVEL_ROWS
+
+MOST_PLACES = 9
+FEWEST_ON_GRID, GRID_SLACK = 8, 0.1  # distinct values that show an ADC's step, and how far off it printing puts them
+MOST_STATES, LEAST_HELD = 32, 0.9  # a status word takes this few values, or holds its value in this share of rows
+DRIFT_BINS = 3  # under the Hann window, what is slower than a stretch reaches this far up the spectrum
+BANDS = 16  # of the spectrum; the median one is the floor, so lines and a steep low end do not count
+SIZE_QUANTILE = 0.75  # of the stretches: neither pauses nor a few bursts set the size
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Of one channel, in its own units."""
+
+    low: float
+    high: float
+    deviation: float
+    places: int | None  # decimal places that hold every value exactly; 0 for counts
+    step: float | None  # between neighbouring values, where they lie on an even grid
+    discrete: bool  # a constant, a state or a set of flags, where a near miss is as wrong as any
+    noise: float  # the RMS of white noise at the spectrum's floor
+    size: float  # the RMS of an active stretch, without its drift
+    loudest: float  # the highest RMS of a stretch about its own mean
+
+    @property
+    def constant(self) -> bool:
+        return self.low == self.high
+
+
+def survey(segments: Sequence[np.ndarray], sample: Sequence[np.ndarray]) -> list[Readings]:
+    """Range, deviation and places are of all `segments`. The rest comes from `sample`, an excerpt of them."""
+    parts = [x[rows] for x in segments for rows in blocks(x)]
+    low = np.min([part.min(0) for part in parts], 0).astype(float)
+    high = np.max([part.max(0) for part in parts], 0).astype(float)
+    if max(-low.min(), high.max()) > 1e100 or ((high > low) & (high - low < 1e-100)).any():
+        raise InputError("The recording has values beyond 1e100, or a range below 1e-100. Give it in other units.")
+    rows = sum(map(len, parts))
+    mean = sum(part.sum(0, dtype=float) for part in parts) / rows
+    deviation = np.sqrt(sum(np.square(part - mean).sum(0) for part in parts) / rows)
+    found = []
+    for n, values in enumerate(np.concatenate(sample).T.astype(float)):
+        distinct, stretches = np.unique(values), _stretches([x[:, n] for x in sample])
+        discrete = len(distinct) <= MOST_STATES or np.mean(np.diff(values) == 0) >= LEAST_HELD
+        noise, size = _noise_and_size(stretches)
+        found.append(
+            Readings(
+                low=float(low[n]),
+                high=float(high[n]),
+                deviation=float(deviation[n]),
+                places=_places([part[:, n] for part in parts]),
+                step=_step(distinct),
+                discrete=bool(discrete),
+                noise=noise,
+                size=size,
+                loudest=float(stretches.std(1).max()),
+            )
+        )
+    return found
+
+
+def _places(parts: Sequence[np.ndarray]) -> int | None:
+    if all(part.dtype.kind != "f" for part in parts):
+        return 0
+    for places in range(MOST_PLACES + 1):
+        if all((np.round(part.astype(float), places).astype(part.dtype) == part).all() for part in parts):
+            return places
+    return None
+
+
+def _step(distinct: np.ndarray) -> float | None:
+    if len(distinct) < FEWEST_ON_GRID:
+        return None
+    gaps, span = np.diff(distinct), distinct[-1] - distinct[0]
+    if span > 2**16 * gaps.min():
+        return None
+    step = span / np.round(gaps / gaps.min()).sum()
+    steps = (distinct - distinct[0]) / step
+    return float(step) if np.abs(steps - np.round(steps)).max() < GRID_SLACK else None
+
+
+def _stretches(columns: Sequence[np.ndarray]) -> np.ndarray:
+    rows = min(LEVEL_ROWS, max(map(len, columns)))
+    return np.vstack([x[: len(x) // rows * rows].reshape(-1, rows) for x in columns]).astype(float)
+
+
+def _noise_and_size(stretches: np.ndarray) -> tuple[float, float]:
+    rows = stretches.shape[1]
+    time, window = np.linspace(-1, 1, rows), np.hanning(rows + 2)[1:-1]
+    level = stretches - stretches.mean(1, keepdims=True)
+    level -= np.outer(level @ time / (time @ time), time)
+    power = np.square(np.abs(np.fft.rfft(level * window))) / (window @ window)  # white noise has its variance in each
+    power = power[:, min(DRIFT_BINS, power.shape[1] - 1) :]
+    bands = [np.median(band.mean(1)) for band in np.array_split(power, min(BANDS, power.shape[1]), axis=1)]
+    return float(np.sqrt(np.median(bands))), float(np.sqrt(np.quantile(power.mean(1), SIZE_QUANTILE)))
