@@ -49,7 +49,7 @@ def _sweep(arguments: argparse.Namespace) -> None:
     if result.points:
         summary.write(result, arguments.out)
         print(summary.table(result))
-        shared.say(f"The models, points.svg and points.json are in {arguments.out}. Give any model to export.")
+        shared.say(f"The models, sweep.svg and sweep.json are in {arguments.out}. Give any model to export.")
     _raise_any(result.failures, len(points))
 
 

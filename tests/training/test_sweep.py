@@ -59,10 +59,10 @@ def test_the_front_leaves_out_only_beaten_points(trained, tmp_path, capsys):
     np.save(tmp_path / "x.npy", np.arange(99))
     options = ["--nmse", "-10", "-20", "--max-cycles", "100", "300", "600", "--out", str(tmp_path)]
     assert main(["sweep", str(tmp_path / "x.npy"), *options]) == 0
-    points = json.loads((tmp_path / "points.json").read_text())["points"]
+    points = json.loads((tmp_path / "sweep.json").read_text())["points"]
     assert {point["name"] for point in points if not point["on_front"]} == {"nmse-10_cycles600", "nmse-20_cycles600"}
     assert capsys.readouterr().out.count("yes") == 4
-    assert "on the Pareto front" in (tmp_path / "points.svg").read_text("utf-8")
+    assert "on the Pareto front" in (tmp_path / "sweep.svg").read_text("utf-8")
 
 
 def test_resuming_repeats_only_what_changed_or_was_damaged(trained, tmp_path):
