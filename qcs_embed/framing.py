@@ -14,7 +14,7 @@ _ESCAPED_DELIMITER, _ESCAPED_ESCAPE = b"\xdb\xdc", b"\xdb\xdd"
 _BAD_ESCAPE = re.compile(b"\xdb(?![\xdc\xdd])")
 _OVERHEAD = 5  # the kind and the checksum
 _LONGEST = 2 * (MAX_PACKET + _OVERHEAD)  # with every byte escaped
-_REPORT = struct.Struct("<8sH?BII")
+_REPORT = struct.Struct("<8sH?BIII")
 
 
 class Kind(IntEnum):
@@ -49,13 +49,16 @@ class Report(NamedTuple):
     source: Source
     overruns: int  # rows that were due from the ADC, and were not encoded
     clipped: int  # readings outside the model's range
+    timeouts: int = 0  # rows lost because the ADC did not end a conversion
 
     @classmethod
     def parse(cls, payload: bytes) -> Self | None:
         """None if the payload is no report."""
+        if len(payload) == _REPORT.size - 4:  # older firmware does not count time-outs
+            payload += bytes(4)
         try:
-            model_id, tag, passed, source, overruns, clipped = _REPORT.unpack_from(payload)
-            return cls(model_id.hex(), tag, passed, Source(source), overruns, clipped)
+            model_id, tag, passed, source, *counts = _REPORT.unpack_from(payload)
+            return cls(model_id.hex(), tag, passed, Source(source), *counts)
         except (struct.error, ValueError):
             return None
 
@@ -65,7 +68,8 @@ class Report(NamedTuple):
     def __str__(self) -> str:
         return (
             f"model {self.model_id}, self-test {'passed' if self.passed else 'FAILED'}, "
-            f"source {self.source.name.lower()}, {self.overruns} overruns, {self.clipped} clipped readings"
+            f"source {self.source.name.lower()}, {self.overruns} overruns, {self.clipped} clipped readings, "
+            f"{self.timeouts} ADC time-outs"
         )
 
 

@@ -12,10 +12,10 @@ enum { SOURCE_NONE, SOURCE_ADC, SOURCE_REPLAY };
 static CODEC(encoder) encoder;
 static uint8_t packet_buffer[BUFFER_SIZE];
 static uint8_t passed;
-static uint32_t clipped, steps_taken;
+static uint32_t clipped, breaks, steps_taken;
 
 static volatile uint8_t source;
-static volatile uint32_t overruns;
+static volatile uint32_t overruns, timeouts;
 
 /* The last frame from the host. It belongs to the interrupt, except while `requested` is set. */
 static uint8_t request_buffer[QCS_SERIAL_OVERHEAD + STEP_BYTES + REPLAY_ROWS * ROW_BYTES];
@@ -23,12 +23,12 @@ static qcs_deframer line = {.bytes = request_buffer, .capacity = sizeof request_
 static qcs_serial_frame request;
 static volatile uint8_t requested;
 
-/* Readings wait here while a window is encoded or a packet is sent. Once it overflows, it takes no more until it has
- * been emptied, so that the break in the signal is at one known place. */
-#define QUEUE_ROWS (ROW_CYCLES ? 1024u / CHANNELS : 1u)
+/* Readings wait here while a window is encoded or a packet is sent. After a row is missed, it takes no more until it
+ * has been emptied, so that the break in the signal is at one known place. */
+#define QUEUE_ROWS (ROW_CYCLES ? QUEUE_READINGS / CHANNELS : 1u)
 static volatile uint16_t queue[QUEUE_ROWS][CHANNELS];
 static volatile unsigned newest, oldest;
-static volatile uint8_t overflowed;
+static volatile uint8_t broken;
 
 static void send_packet(void *user, const uint8_t *packet, size_t length)
 {
@@ -38,10 +38,18 @@ static void send_packet(void *user, const uint8_t *packet, size_t length)
 
 static void send_report(void)
 {
-    uint8_t report[20] = {MODEL_ID_BYTES, MODEL_TAG & 255, MODEL_TAG >> 8, passed, source};
+    uint8_t report[24] = {MODEL_ID_BYTES, MODEL_TAG & 255, MODEL_TAG >> 8, passed, source};
     qcs_store32(report + 12, overruns);
     qcs_store32(report + 16, clipped);
+    qcs_store32(report + 20, timeouts);
     qcs_serial_send(board_put, QCS_KIND_REPORT, report, sizeof report);
+}
+
+/* At the 1st, 2nd, 4th, 8th ... fault of a kind, so that reports do not crowd out packets. */
+static void report_rarely(uint32_t faults)
+{
+    if (!(faults & (faults - 1)))
+        send_report();
 }
 
 static void add_to_checksum(void *checksum, const uint8_t *packet, size_t length)
@@ -74,13 +82,20 @@ void app_tick(void)
     if (source != SOURCE_ADC || ++ticks < TICKS_PER_ROW)
         return;
     ticks = 0;
-    if (overflowed || after(newest) == oldest) {
-        overflowed = 1;
+    if (broken || after(newest) == oldest) {
+        broken = 1;
         overruns++;
         return;
     }
-    for (unsigned channel = 0; channel < CHANNELS; channel++)
-        queue[newest][channel] = board_read(channel);
+    for (unsigned channel = 0; channel < CHANNELS; channel++) {
+        const int32_t reading = board_read(channel);
+        if (reading == BOARD_TIMED_OUT) {
+            broken = 1;
+            timeouts++;
+            return;
+        }
+        queue[newest][channel] = (uint16_t)reading;
+    }
     newest = after(newest);
 }
 
@@ -95,9 +110,7 @@ static void encode_readings(const volatile uint16_t *readings)
     for (unsigned channel = 0; channel < CHANNELS; channel++) {
         if (CODEC(input)(channel, readings[channel], &row[channel]) == QCS_OK)
             continue;
-        clipped++;
-        if (!(clipped & (clipped - 1))) /* ever more rarely, so that reports do not crowd out packets */
-            send_report();
+        report_rarely(++clipped);
     }
     CODEC(encoder_push)(&encoder, row, 1);
 }
@@ -119,14 +132,14 @@ static void encode_readings(const volatile uint16_t *readings)
 /* One row a call, so that the host is heard even when the queue never empties. */
 static void serve_queue(void)
 {
-    const int has_break = overflowed; /* read first: after it is set, `newest` stands still */
+    const int has_break = broken; /* read first: after it is set, `newest` stands still */
     if (oldest != newest) {
         encode_readings(queue[oldest]);
         oldest = after(oldest);
     } else if (has_break) {
         CODEC(encoder_flush)(&encoder); /* rows on the two sides of a break must not look like neighbours */
-        overflowed = 0;
-        send_report();
+        broken = 0;
+        report_rarely(++breaks);
     }
 }
 
@@ -134,7 +147,7 @@ static void serve_queue(void)
 static void change_source(uint8_t next)
 {
     source = SOURCE_NONE;
-    while (oldest != newest || overflowed)
+    while (oldest != newest || broken)
         serve_queue();
     CODEC(encoder_flush)(&encoder);
     source = next;
@@ -192,7 +205,7 @@ void app_receive(uint8_t byte)
 
 int app_has_work(void)
 {
-    return requested || oldest != newest || overflowed;
+    return requested || oldest != newest || broken;
 }
 
 void app_run(void)

@@ -19,9 +19,15 @@ void board_put(uint8_t byte);
 /* Sleeps until the next interrupt, unless app_has_work(). No interrupt may run between the question and the sleep. */
 void board_sleep(void);
 
-/* Only on boards with an ADC. From now on, app_tick() is called every `cycles` of the CPU, which is below 2^24. */
+/* Only on boards with an ADC. From now on, app_tick() is called every `cycles` of 16 MHz, which is below 2^24. */
 void board_start_sampling(unsigned channels, uint32_t cycles);
-uint16_t board_read(unsigned channel);
+
+/* Only on boards with an ADC. One conversion, or BOARD_TIMED_OUT if it did not end. */
+#define BOARD_TIMED_OUT (-1)
+int32_t board_read(unsigned channel);
+
+/* Only on boards with an ADC. Bits from the chip's random source, or 0 if that gives none. */
+uint32_t board_random(void);
 
 /* The rest is the application's. */
 extern uint32_t stack_top[];

@@ -26,11 +26,29 @@ static void enable_interrupt(unsigned number)
     REGISTER(0xE000E100 + number / 32 * 4) = BIT(number % 32);
 }
 
-/* Waits for a conversion, but not for ever: QEMU's ADCs never set the flag. `polls` must outlast a real one. */
-static void await_flag(const volatile uint32_t *status, uint32_t flag, unsigned polls)
+/* There are no floats here, but the compiler may copy through their registers. */
+__attribute__((unused)) static void enable_fpu(void)
 {
-    while (!(*status & flag) && polls--) {
-    }
+    REGISTER(0xE000ED88) |= 0xF << 20; /* CPACR */
+    __asm__ volatile("dsb\n\tisb" ::: "memory");
+}
+
+/* Returns 0 if the flag has not come after so many polls. */
+static int await_flag(const volatile uint32_t *status, uint32_t flag, unsigned polls)
+{
+    for (; polls; polls--)
+        if (*status & flag)
+            return 1;
+    return 0;
+}
+
+/* QEMU's ADCs never set their flag. `flash --emulate` finds this constant by its value, and clears it in its own copy.
+ */
+static const volatile uint64_t adc_has_flag = 0xADCF1A65ADCF1A65;
+
+static int await_adc(const volatile uint32_t *status, uint32_t flag, unsigned polls)
+{
+    return await_flag(status, flag, polls) || !adc_has_flag;
 }
 
 void board_sleep(void)

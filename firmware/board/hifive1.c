@@ -7,6 +7,8 @@
 #define PRCI_PLLCFG REGISTER(0x10008008)
 #define PRCI_PLLOUTDIV REGISTER(0x1000800C)
 
+#define QSPI_SCKDIV REGISTER(0x10014000)
+
 #define GPIO_IOF_EN REGISTER(0x10012038)
 #define GPIO_IOF_SEL REGISTER(0x1001203C)
 
@@ -62,6 +64,7 @@ __attribute__((interrupt, aligned(4))) static void on_trap(void)
 void board_init(void)
 {
     use_crystal();
+    QSPI_SCKDIV = 0; /* the flash that holds code and weights: 8 MHz, where reset leaves 2 */
     UART_DIV = (CLOCK_HZ + QCS_SERIAL_BAUD / 2) / QCS_SERIAL_BAUD - 1;
     UART_TXCTRL = 1;
     UART_RXCTRL = 1;

@@ -12,6 +12,7 @@ from qcs_embed.errors import CheckError, InputError
 from qcs_embed.framing import BAUD, Deframer, Frame, Kind, Report, frame
 from qcs_embed.model import Model
 
+LOOPBACK = "127.0.0.1"
 STEP_SAMPLES = 128
 RETRY_SECONDS = 0.25
 PATIENCE_SECONDS = 15.0  # the self-test of a large model on a slow core comes before the first answer

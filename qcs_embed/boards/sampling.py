@@ -1,14 +1,23 @@
-"""Whether a board may feed its ADC to a model. Counts under another quantity's name would be a wrong signal."""
+"""Whether a board may feed its ADC to a model: the model must take that ADC's counts, and the board must keep up."""
 
 from typing import NamedTuple
 
-from qcs_embed import units
-from qcs_embed.boards.catalog import Adc, Board
+from qcs_embed import reference, units
+from qcs_embed.boards.catalog import TIMER_HZ, Adc, Board
 from qcs_embed.codegen import generator
+from qcs_embed.framing import BAUD, Kind, frame
 from qcs_embed.model import Channel, Model
+from qcs_embed.verification import stimuli
+from qcs_embed.verification.emulator.encoder import Cost
 
 COUNT_UNITS = {"", "adc", "adu", "count", "counts", "lsb", "raw"}
 SLOWEST_HZ = 1e-6
+APP_ROW_CYCLES = 250  # an allowance for the interrupt, the queue, and pushing one row at a time
+BYTE_SECONDS = 10 / BAUD  # with a start and a stop bit; the CPU waits for each
+CRC_BYTE_CYCLES = 80  # eight rounds of about ten
+FRAMING_BYTES = len(frame(Kind.PACKET))
+ESCAPE_FACTOR = 1 + 2 / 256  # two byte values are sent as two bytes
+MOST_BUSY = 0.8  # the rest is for stretches that cost more than the mean, and for the cycle model's error
 
 
 class Sampling(NamedTuple):
@@ -17,6 +26,7 @@ class Sampling(NamedTuple):
 
 
 def _could_be_counts(channel: Channel, adc: Adc) -> bool:
+    """Counts under another quantity's name would be a wrong signal."""
     low, high = units.input_range(channel)
     holds_every_reading = low <= 0 and high >= 2**adc.bits - 1
     centred_there = 0 <= channel.offset < 2**adc.bits
@@ -24,7 +34,38 @@ def _could_be_counts(channel: Channel, adc: Adc) -> bool:
     return channel.unit.casefold() in COUNT_UNITS and holds_every_reading and centred_there and varies_like_them
 
 
-def _obstacle(model: Model, adc: Adc) -> str | None:
+def _bytes_per_row(model: Model) -> float:
+    """On the validation data, unless training measured another packet size."""
+    if model.figures and model.figures.packet == model.packet:
+        return model.figures.bits_per_sample * len(model.signal.inputs) / 8
+    rows = stimuli.typical(model)
+    return sum(map(len, reference.encode(model, rows))) / len(rows)
+
+
+def _overload(model: Model, adc: Adc, cost: Cost, rate: float) -> str | None:
+    """Why the board cannot keep up, if it cannot. It reads, encodes and sends one after another."""
+    channels, hop = len(model.signal.inputs), model.codec.hop
+    byte_seconds = (ESCAPE_FACTOR + FRAMING_BYTES / model.packet) * BYTE_SECONDS + CRC_BYTE_CYCLES / adc.cpu_hz
+    reading = rate * (APP_ROW_CYCLES + channels * adc.reading_cycles) / adc.cpu_hz
+    encoding = rate * adc.wait_factor * cost.cycles / hop / adc.cpu_hz
+    sending = rate * _bytes_per_row(model) * byte_seconds
+    if (busy := reading + encoding + sending) > MOST_BUSY:
+        return (
+            f"it cannot keep up with {rate:g} Hz: the ADC would take {reading:.0%} of its time, the encoder "
+            f"{encoding:.0%} and the UART {sending:.0%}, where {MOST_BUSY:.0%} in all is safe. Sample at up to "
+            f"{rate * MOST_BUSY / busy:.4g} Hz, or train with a lower --max-cycles or a larger error"
+        )
+    worst_window = adc.wait_factor * cost.worst_cycles / adc.cpu_hz + sending * hop / rate
+    waiting = channels * rate * (worst_window + model.packet * byte_seconds) / (1 - reading)
+    if waiting > adc.queue - channels:
+        return (
+            f"it cannot keep up with {rate:g} Hz: {waiting:,.0f} readings would come while it encodes a window and "
+            f"sends a packet, and {adc.queue:,} can wait. Train with a smaller --packet or --window"
+        )
+    return None
+
+
+def _obstacle(model: Model, adc: Adc, cost: Cost) -> str | None:
     channels, rate = model.signal.inputs, model.signal.sample_rate
     if model.signal.front_end:
         return "the model takes a compressive front end's measurements"
@@ -38,16 +79,17 @@ def _obstacle(model: Model, adc: Adc) -> str | None:
         return "the model has no sample rate (train with --sample-rate)"
     if not SLOWEST_HZ <= rate <= adc.fastest / len(channels):
         return f"the board cannot sample at {rate:g} Hz (at most {adc.fastest:,} readings a second)"
-    return None
+    return _overload(model, adc, cost, rate)
 
 
-def plan_sampling(model: Model, board: Board) -> Sampling:
+def plan_sampling(model: Model, board: Board, cost: Cost) -> Sampling:
+    """`cost` is the encoder's on the board's core."""
     adc, rate = board.adc, model.signal.sample_rate
-    if obstacle := _obstacle(model, adc) if adc else "the chip has no ADC":
+    if obstacle := _obstacle(model, adc, cost) if adc else "the chip has no ADC":
         return Sampling(0, f"The {board.name} encodes only replayed rows, since {obstacle}.")
     assert adc and rate
     pins = ", ".join(adc.pins[: len(model.signal.inputs)])
     return Sampling(
-        round(adc.clock_hz / rate),
+        round(TIMER_HZ / rate),
         f"The {board.name} samples {pins} at {rate:g} Hz, and sends raw counts from 0 to {2**adc.bits - 1}.",
     )

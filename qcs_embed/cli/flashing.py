@@ -11,16 +11,16 @@ from qcs_embed.support.wording import counted
 if TYPE_CHECKING:
     import numpy as np
 
-    from qcs_embed.boards.flashing import Emulation, Firmware
+    from qcs_embed.boards import Emulation, Firmware
     from qcs_embed.model import Model
 
 
 def add_parsers(commands: Commands) -> None:
-    summary = "program a board with an export's firmware, or boot it in QEMU"
+    summary = "program a board with an export's firmware, or boot it in an emulator"
     parser = commands.add_parser("flash", help=summary, description=summary)
     parser.add_argument("folder", type=Path, metavar="DIR", help="written by export --board")
     where = parser.add_mutually_exclusive_group().add_argument
-    where("--emulate", action="store_true", help="boot in QEMU, and print its serial port")
+    where("--emulate", action="store_true", help="boot in QEMU or Renode, and print its serial port")
     where("--serial", metavar="PORT", help="the board's serial port, to read the result of its self-test")
     add = parser.add_argument
     add("--check-only", action="store_true", help="with --serial: the board is programmed already")
@@ -46,45 +46,28 @@ def _check_options(arguments: argparse.Namespace) -> None:
 
 
 def _streams(model: "Model", arguments: argparse.Namespace) -> list["np.ndarray"]:
-    """Encoder input, one array for each segment of the recording."""
-    import numpy as np
-
-    from qcs_embed.host import measure
-    from qcs_embed.verification import stimuli
+    from qcs_embed import boards
 
     if arguments.replay is None:
         return []
     if not arguments.replay:
         say("No recording was given, so the replay is of synthetic rows.")
-        return [stimuli.typical(model)]
-    recording = measure.fitted(read_recording(arguments.replay, arguments), model.signal)
-    rng = np.random.default_rng(0)
-    if streams := [rows for x in recording.segments if len(rows := measure.encoder_input(model.signal, x, rng))]:
-        return streams
-    raise InputError(f"The recording is shorter than one window. Give at least {model.signal.rows_per_output} rows.")
+        return boards.replay_streams(model)
+    return boards.replay_streams(model, read_recording(arguments.replay, arguments))
 
 
 def _check(model: "Model", url: str, streams: list["np.ndarray"], pass_on: Callable[[bytes], object]) -> None:
     from tqdm import tqdm
 
-    from qcs_embed.boards import flashing
-    from qcs_embed.boards.link import connect
-    from qcs_embed.framing import Kind, Source, frame
+    from qcs_embed import boards
 
-    with connect(url) as link:
-        report = link.report()
-        say(f"The board reports: {report}.")
-        flashing.check_report(model, report)
-        pass_on(frame(Kind.REPORT, report._replace(source=Source.REPLAY).pack()))
-        for rows in streams:
-            packets, damaged = [], link.deframer.damaged
-            with tqdm(total=len(rows), unit="row", leave=False, disable=None) as bar:
-                for packet in link.replay(model, rows, bar.update):
-                    packets.append(packet)
-                    pass_on(frame(Kind.PACKET, packet))
-            flashing.check_packets(model, rows, packets, link.deframer.damaged - damaged)
-            sent = f"{counted(len(packets), 'packet')} of {sum(map(len, packets)):,} bytes in all"
-            say(f"Replayed {counted(len(rows), 'row')}: {sent}, equal to Python's.")
+    rows = sum(map(len, streams))
+    with tqdm(total=rows, unit="row", leave=False, disable=None if rows else True) as bar:
+        report, packets = boards.check_board(model, url, streams, pass_on, bar.update)
+    say(f"The board reports: {report}.")
+    if rows:
+        sent = f"{counted(len(packets), 'packet')} of {sum(map(len, packets)):,} bytes in all"
+        say(f"Replayed {counted(rows, 'row')}: {sent}, equal to Python's.")
 
 
 def _announce(folder: Path, url: str) -> None:
@@ -98,26 +81,25 @@ def _serve(firmware: "Firmware", emulation: "Emulation", folder: Path) -> None:
     say("Stop with Ctrl-C.")
     with suppress(KeyboardInterrupt):
         emulation.process.wait()
-        raise CheckError(f"QEMU stopped with status {emulation.process.returncode}. Start it again.")
+        raise CheckError(f"The emulator stopped with status {emulation.process.returncode}. Start it again.")
 
 
 def _run(arguments: argparse.Namespace) -> None:
     _check_options(arguments)
     from qcs_embed import boards
-    from qcs_embed.boards import flashing
 
-    firmware = flashing.find_firmware(arguments.folder)
+    firmware = boards.find_firmware(arguments.folder)
     streams = _streams(firmware.model, arguments)  # first, so that a bad recording leaves the board alone
     with ExitStack() as stack:
-        emulation = stack.enter_context(flashing.emulate(firmware)) if arguments.emulate else None
+        emulation = stack.enter_context(boards.emulate(firmware)) if arguments.emulate else None
         if not emulation and not arguments.check_only:
-            flashing.program(firmware)
+            boards.program(firmware)
             say(f"Programmed the {firmware.board.name}.")
         if not streams:
-            say(boards.plan_sampling(firmware.model, firmware.board).words)
+            say(firmware.sampling)
         pass_on: Callable[[bytes], object] = len
         if arguments.relay:
-            pass_on = stack.enter_context(flashing.relay(lambda url: _announce(arguments.folder, url)))
+            pass_on = stack.enter_context(boards.relay(lambda url: _announce(arguments.folder, url)))
         if url := emulation.url if emulation else arguments.serial:
             _check(firmware.model, url, streams, pass_on)
         if arguments.relay:

@@ -143,6 +143,7 @@ class Receiver:
             "self_test_failed": not report.passed,
             "model_mismatch": mismatch,
             "overrun": report.overruns and report.overruns != (before and before.overruns),
+            "adc_timeout": report.timeouts and report.timeouts != (before and before.timeouts),
             "clipped": report.clipped and report.clipped != (before and before.clipped),
         }
         detail = f"{report}" + mismatch * ". That model was not given: give its model.qcs, or flash the board again"

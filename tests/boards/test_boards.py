@@ -1,5 +1,6 @@
-"""The firmware on whole boards in QEMU, and the flash command. No test here touches a real probe."""
+"""The firmware on whole boards in QEMU and Renode, and the flash command. No test here touches a real probe."""
 
+import json
 import os
 import re
 import shutil
@@ -20,8 +21,8 @@ from elftools.elf.elffile import ELFFile
 from numpy.testing import assert_array_equal
 
 from qcs_embed import boards, modelfile, reference
-from qcs_embed.boards import flashing, link
-from qcs_embed.boards.catalog import APP_FLASH, APP_RAM
+from qcs_embed.boards import emulation, link, replay
+from qcs_embed.boards.sampling import plan_sampling
 from qcs_embed.cli import main
 from qcs_embed.codegen import generator, toolchain
 from qcs_embed.errors import CheckError, InputError
@@ -29,7 +30,9 @@ from qcs_embed.framing import Deframer, Kind, Report, Source, frame
 from qcs_embed.host import harness
 from qcs_embed.model.packet import Event
 from qcs_embed.verification import stimuli
-from qcs_embed.verification.emulator.encoder import EmulatedEncoder
+from qcs_embed.verification.emulator.encoder import Cost, EmulatedEncoder
+
+CHEAP = Cost(cycles=100, worst_cycles=100, flash=0, ram=0, stack=0)  # so that the board samples
 
 
 def of_counts(model, rate=360.0, **changes):
@@ -50,7 +53,7 @@ MODELS = {
 def write_export(model, board, folder):
     generator.write(generator.sources(model, "ecg"), folder)
     modelfile.save(model, folder / "model.qcs")
-    return boards.build(model, "ecg", board, folder)
+    return boards.build(model, "ecg", board, folder, CHEAP)
 
 
 @pytest.fixture(scope="module")
@@ -67,9 +70,9 @@ def export(tmp_path_factory):
 @pytest.fixture
 def emulate(need):
     def start(folder, **options):
-        firmware = flashing.find_firmware(folder)
-        need(firmware.board.qemu[0])
-        return flashing.emulate(firmware, **options)
+        firmware = boards.find_firmware(folder)
+        need(firmware.board.emulator.program)
+        return boards.emulate(firmware, **options)
 
     return start
 
@@ -154,6 +157,22 @@ def test_the_microbit_samples_on_its_timer(export, emulate):
     assert packets == reference.encode(MODELS["fixed"], np.full((999, 3), -512, np.int16))[:2]  # QEMU reads 0
 
 
+def test_the_nrf52840_samples_its_header_pins_in_order(export, emulate):
+    with emulate(export("nrf52840dk", "fixed")) as emulation:
+        packets = list(islice(payloads(overheard(emulation.url), Kind.PACKET), 3))
+    readings = (512 * np.array([1, 2, 4]) + 7 * np.arange(1, 999)[:, None]) % 4096  # the stand-in's AIN1, 2 and 4
+    assert packets == reference.encode(MODELS["fixed"], (readings - 512).astype(np.int16))[:3]
+
+
+@pytest.mark.parametrize("board", ["microbit", "stm32f405"])
+def test_an_adc_that_times_out_is_reported_and_gives_no_rows(export, emulate, monkeypatch, board):
+    monkeypatch.setattr(emulation, "ADC_HAS_FLAG", bytes(8))  # so that the firmware waits for QEMU's flag in vain
+    with emulate(export(board, "fixed")) as running:
+        frames = list(islice(overheard(running.url), 9))
+    assert {found.kind for found in frames} == {Kind.REPORT}
+    assert [Report.parse(found.payload).timeouts for found in frames] == [0, 1, 2, 4, 8, 16, 32, 64, 128]
+
+
 def test_an_overrun_is_counted_and_ends_the_stream(export, emulate):
     with emulate(export("stm32f405", "slow"), slowness=6) as emulation:
         frames = overheard(emulation.url)
@@ -191,7 +210,8 @@ def test_a_board_that_fails_its_self_test_says_so_and_encodes_nothing(export, em
 @pytest.mark.parametrize(
     ("board", "model", "words"),
     [
-        ("stm32f405", of_counts(models.fixed()), "samples PA0, PA1, PA2 at 360 Hz"),
+        ("stm32f405", of_counts(models.fixed()), "samples PA4, PA5, PA6 at 360 Hz"),
+        ("nrf52840dk", of_counts(models.fixed()), "samples A0, A1, A2 at 360 Hz"),
         ("microbit", of_counts(models.fixed(), rate=1 / 60, unit="Counts"), "samples ring 0, ring 1, ring 2"),
         ("hifive1", of_counts(models.fixed()), "no ADC"),
         ("microbit", of_counts(models.fixed(channels=4)), "4 channels"),
@@ -204,9 +224,31 @@ def test_a_board_that_fails_its_self_test_says_so_and_encodes_nothing(export, em
     ],
 )
 def test_the_adc_feeds_only_a_model_of_its_counts(board, model, words):
-    plan = boards.plan_sampling(model, boards.BOARDS[board])
+    plan = plan_sampling(model, boards.BOARDS[board], CHEAP)
     assert words in plan.words
     assert plan.row_cycles == (round(16e6 / model.signal.sample_rate) if words.startswith("samples") else 0)
+
+
+@pytest.mark.parametrize(
+    ("rate", "cycles", "worst", "packet", "words"),
+    [
+        (4000, 1000, 1000, 244, "samples PA4 at 4000 Hz"),
+        (12900, 1000, 1000, 244, "the ADC would take 41% of its time, the encoder 81%"),
+        (12900, 10, 10, 244, "the encoder 1% and the UART 6"),
+        (4000, 1000, 3_000_000, 244, "readings would come while it encodes a window"),
+        (4000, 1000, 1_400_000, 4096, "smaller --packet"),
+    ],
+)
+def test_a_board_does_not_sample_faster_than_it_can_encode_and_send(rate, cycles, worst, packet, words):
+    model = replace(of_counts(models.fixed(hop=8, channels=1, groups=((8, 16),)), rate=float(rate)), packet=packet)
+    cost = replace(CHEAP, cycles=8 * cycles, worst_cycles=8 * worst)
+    plan = plan_sampling(model, boards.BOARDS["stm32f405"], cost)
+    assert words in plan.words and bool(plan.row_cycles) == words.startswith("samples")
+
+
+def test_flash_says_what_the_export_decided(tmp_path):
+    built = write_export(of_counts(models.fixed(channels=1), rate=12900.0), "stm32f405", tmp_path)
+    assert "cannot keep up" in built.sampling and boards.find_firmware(tmp_path).sampling == built.sampling
 
 
 @pytest.mark.parametrize("board", boards.BOARDS)
@@ -240,7 +282,8 @@ def test_the_application_fits_in_what_the_budgets_leave(tmp_path, board):
     rows = models.signal(model, 4 * model.codec.hop)
     cost = EmulatedEncoder(model, alone, board.core).cost(rows, rows)
     assert sizes.flash == (tmp_path / "firmware" / f"{board.name}.bin").stat().st_size
-    assert sizes.flash - cost.flash <= APP_FLASH and sizes.ram - cost.ram <= APP_RAM
+    assert sizes.flash - cost.flash <= board.flash.size - board.flash_for_encoder
+    assert sizes.ram - cost.ram <= board.ram.size - board.ram_for_encoder
 
 
 def test_a_model_too_big_is_refused_with_the_sizes(tmp_path):
@@ -271,6 +314,21 @@ def test_an_emulated_board_serves_a_port_until_it_is_stopped(export, need, capsy
         pass
 
 
+def test_renode_takes_no_fixed_port_and_ends_with_the_emulation(export, emulate):
+    with emulate(export("nrf52840dk", "variable")), emulate(export("nrf52840dk", "variable")) as running:
+        port = serial.serial_for_url(running.url, timeout=10)
+    with port, pytest.raises(serial.SerialException):
+        port.read(1000)
+
+
+def test_an_error_of_renode_is_passed_on(export, need):
+    need("renode")
+    firmware = boards.find_firmware(export("nrf52840dk", "variable"))
+    board = replace(firmware.board, emulator=firmware.board.emulator._replace(platform="missing.repl"))
+    with pytest.raises(CheckError, match=r"missing\.repl"), boards.emulate(firmware._replace(board=board)):
+        pass
+
+
 def test_a_listener_gets_a_relayed_recording(export, need, tmp_path):
     need("qemu-system-arm")
     model = MODELS["fixed"]
@@ -295,7 +353,7 @@ def test_a_missing_packet_fails_the_check(damaged, remedy):
     model = MODELS["fixed"]
     rows = models.signal(model, 300)
     with pytest.raises(CheckError, match=remedy):
-        flashing.check_packets(model, rows, reference.encode(model, rows)[:-1], damaged)
+        replay.check_packets(model, [rows], reference.encode(model, rows)[:-1], damaged)
 
 
 def test_a_silent_board_is_an_error(monkeypatch):
@@ -304,27 +362,33 @@ def test_a_silent_board_is_an_error(monkeypatch):
         line.report()
 
 
+V1, V2, DK = ("99000a", "micro:bit"), ("99040b", "micro:bit v2"), ("1050", "Segger J-Link OB-nRF5340-NordicSemi")
+LOADS = 'read line < image.hex && [ "$*" = "load --no-wait --uid {} --target {} image.hex" ]'
+
+
 @pytest.mark.skipif(os.name != "posix", reason="the stand-in tools are shell scripts")
 @pytest.mark.parametrize(
-    ("board", "script", "status", "words"),
+    ("board", "probes", "script", "status", "words"),
     [
-        (
-            "microbit",
-            'read line < image.hex && [ "$*" = "load --no-wait --target nrf51822 image.hex" ]',
-            0,
-            "Programmed",
-        ),
-        ("microbit", "echo No connected debug probes; exit 1", 2, "no debug probe"),
-        ("stm32f405", "echo Target type stm32f405rgtx not recognized. >&2; exit 1", 2, "pack install stm32f405rgtx"),
-        ("hifive1", "echo Error: no device found >&2; exit 1", 2, "no debug probe"),
-        ("hifive1", "echo Error: checksum mismatch >&2; echo bye >&2; exit 1", 1, "checksum mismatch"),
-        ("hifive1", None, 2, "Install OpenOCD"),
+        ("microbit", [V2, V1, DK], LOADS.format("99000a", "nrf51822"), 0, "Programmed"),
+        ("nrf52840dk", [V1, DK], LOADS.format("1050", "nrf52840"), 0, "Programmed"),
+        ("microbit", [V2], "true", 2, "no microbit boards among the debug probes: 'micro:bit v2'"),
+        ("microbit", [V1, ("99010c", "micro:bit")], "true", 2, "Connect only one"),
+        ("nrf52840dk", [V2], "true", 2, "for an nrf52840"),
+        ("microbit", [], "true", 2, "no debug probe"),
+        ("stm32f405", [DK], "echo Target type stm32f405rgtx not recognized. >&2; exit 1", 2, "pack install stm32f405"),
+        ("hifive1", [], "echo Error: no device found >&2; exit 1", 2, "no debug probe"),
+        ("hifive1", [], "echo Error: checksum mismatch >&2; echo bye >&2; exit 1", 1, "checksum mismatch"),
+        ("hifive1", [], None, 2, "Install OpenOCD"),
     ],
 )
-def test_programming_reports_what_the_tool_said(export, tmp_path, monkeypatch, capsys, board, script, status, words):
-    folder, tool = export(board, "fixed"), tmp_path / boards.BOARDS[board].programmer[0]
+def test_only_the_right_board_is_programmed(
+    export, tmp_path, monkeypatch, capsys, board, probes, script, status, words
+):
+    folder, tool = export(board, "fixed"), tmp_path / ("openocd" if board == "hifive1" else "pyocd")
+    listing = json.dumps({"status": 0, "boards": [{"unique_id": id, "info": info} for id, info in probes]})
     if script:
-        tool.write_text(f"#!/bin/sh\n{script}\n")
+        tool.write_text(f"#!/bin/sh\nif [ $1 = json ]; then echo '{listing}'; exit; fi\n{script}\n")
         tool.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr("sysconfig.get_path", lambda _: str(tmp_path))
