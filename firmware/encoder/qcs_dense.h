@@ -36,7 +36,7 @@ struct qcs_layer {
 
 #if defined(QCS_PORTABLE)
 #include "qcs_dense_portable.h"
-#elif defined(QCS_CORTEX_M) && defined(__ARM_FEATURE_SIMD32) && defined(__ARM_FEATURE_UNALIGNED)
+#elif defined(QCS_CORTEX_M) && defined(__ARM_FEATURE_SIMD32)
 #include "qcs_dense_dsp.h"
 #elif defined(QCS_CORTEX_M) && !defined(__thumb2__)
 #include "qcs_dense_armv6m.h"

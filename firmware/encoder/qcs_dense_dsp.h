@@ -1,4 +1,5 @@
 /* The kernel for Cortex-M cores with the DSP extension: M4, M7, M33. SMLAD adds two products in a cycle.
+ * Every access is aligned, since firmware may set the core to trap those that are not.
  *
  *     r0 words   r1 inputs   r2 outputs   r3 a pair of inputs   r4-r7 weights   r8-r11 sums   lr table
  *     r12 counts the groups up to zero in its low half, and a group's rounds down in its high half
@@ -53,14 +54,14 @@
         ".endif\n"                                                                                                     \
     ".endm\n"
 
-/* Two table values at once, each (low * (256 - part) + high * part + 128) >> 8. They end packed in entries_a. */
+/* qcs_lookup for two values, whose loads then overlap. r3 points one entry above lr. */
 #define QCS_ASM_INTERPOLATE                                                                                            \
-    ".macro qcs_interpolate a, b, entries_a, entries_b\n"                                                              \
-        "pkhbt \\a, \\a, \\b, lsl #16; uxtb16 \\a, \\a; rsb \\b, \\a, #0x01000100\n"                                   \
-        "pkhbt r3, \\b, \\a, lsl #16; pkhtb \\b, \\a, \\b, asr #16\n"                                                  \
-        ".ifc \\a, r8; mov r8, #128; .endif\n"                                                                         \
-        "smlad \\entries_a, \\entries_a, r3, r8; smlad \\entries_b, \\entries_b, \\b, r8\n"                            \
-        "lsls \\entries_b, #8; pkhtb \\entries_a, \\entries_b, \\entries_a, asr #8\n"                                  \
+    ".macro qcs_interpolate a, b\n"                                                                                    \
+        "asr r4, \\a, #8; asr r6, \\b, #8\n"                                                                           \
+        "ldrsh r5, [r3, r4, lsl #1]; ldrsh r4, [lr, r4, lsl #1]\n"                                                     \
+        "ldrsh r7, [r3, r6, lsl #1]; ldrsh r6, [lr, r6, lsl #1]\n"                                                     \
+        "uxtb \\a, \\a; subs r5, r4; mul r5, \\a, r5; adds r5, #128; add \\a, r4, r5, asr #8\n"                        \
+        "uxtb \\b, \\b; subs r7, r6; mul r7, \\b, r7; adds r7, #128; add \\b, r6, r7, asr #8\n"                        \
     ".endm\n"
 
 #define QCS_ASM_NARROW                                                                                                 \
@@ -72,26 +73,20 @@
         ".endif\n"                                                                                                     \
     ".endm\n"
 
-/* Computes `rows` sums, gathers the results in r4 and r6, and writes the first `count`. */
+/* Computes `rows` sums, and writes the first `count` results. */
 #define QCS_ASM_GROUP                                                                                                  \
     ".macro qcs_group rows, count\n"                                                                                   \
         "qcs_sums \\rows\n"                                                                                            \
         "qcs_narrow r8, r8; qcs_narrow r9, r9\n"                                                                       \
         ".if \\count > 2; qcs_narrow r10, r10; qcs_narrow r11, r11; .endif\n"                                          \
         ".if .Ltable\n"                                                                                                \
-            "asr r4, r8, #8; asr r5, r9, #8\n"                                                                         \
-            ".if \\count > 2\n"                                                                                        \
-                "asr r6, r10, #8; asr r7, r11, #8; ldr r6, [lr, r6, lsl #1]; ldr r7, [lr, r7, lsl #1]\n"               \
-            ".endif\n"                                                                                                 \
-            "ldr r4, [lr, r4, lsl #1]; ldr r5, [lr, r5, lsl #1]\n"                                                     \
-            "qcs_interpolate r8, r9, r4, r5\n"                                                                         \
-            ".if \\count > 2; qcs_interpolate r10, r11, r6, r7; .endif\n"                                              \
-        ".else\n"                                                                                                      \
-            "pkhbt r4, r8, r9, lsl #16\n"                                                                              \
-            ".if \\count > 2; pkhbt r6, r10, r11, lsl #16; .endif\n"                                                   \
+            "add r3, lr, #2; qcs_interpolate r8, r9\n"                                                                 \
+            ".if \\count > 2; qcs_interpolate r10, r11; .endif\n"                                                      \
         ".endif\n"                                                                                                     \
-        ".if \\count == 4; str r6, [r2, #4]; .elseif \\count == 3; strh r6, [r2, #4]; .endif\n"                        \
-        ".if \\count == 1; strh r4, [r2], #2; .else; str r4, [r2], #2 * \\count; .endif\n"                             \
+        ".if \\count > 3; strh r11, [r2, #6]; .endif\n"                                                                \
+        ".if \\count > 2; strh r10, [r2, #4]; .endif\n"                                                                \
+        ".if \\count > 1; strh r9, [r2, #2]; .endif\n"                                                                 \
+        "strh r8, [r2], #2 * \\count\n"                                                                                \
     ".endm\n"
 
 #define QCS_ASM_LAYER                                                                                                  \

@@ -8,6 +8,7 @@ import platform
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 
@@ -144,6 +145,15 @@ def emulate(source, folder, core, flags=()):
 )
 def test_encoder_on_each_core(flags, tmp_path, core, level):
     assert emulate(CHECK, tmp_path, core, [*encoder_flags(flags, level), level, "-fno-sanitize=undefined"]) == 0
+
+
+def test_the_smlad_kernel_runs_where_unaligned_access_traps(flags, tmp_path):
+    source = tmp_path / "aligned.c"
+    source.write_text(f'#include "{CHECK}"\n#ifndef QCS_DENSE_DSP_H\n#error another kernel\n#endif\n')
+    target, options = TARGETS["cortex-m4"], [*flags["encoder"], "-nostdlib", "-mno-unaligned-access"]
+    machine = Machine(build_image([source], tmp_path / "check.elf", target, ["check"], options), target)
+    machine._core = replace(machine._core, unaligned=False)
+    assert machine.call("check", count=False).value == 0
 
 
 @pytest.mark.parametrize("core", ["cortex-m0", "cortex-m4"])
