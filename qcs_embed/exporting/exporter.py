@@ -90,9 +90,9 @@ def export(
         verified = verify(model, draft, name, options.cores, held_out)
         lines = [report.summary(model, verified, evaluation, options.link)]
         if options.board:
-            built = boards.build(model, name, options.board, draft, verified.targets[boards.BOARDS[options.board].core])
-            lines.append(f"firmware/{options.board}.hex takes {built.flash:,} bytes of flash and {built.ram:,} of RAM.")
-            lines.append(built.sampling)
+            image = boards.build(model, name, options.board, draft, verified.targets[boards.BOARDS[options.board].core])
+            lines.append(f"firmware/{options.board}.hex takes {image.flash:,} bytes of flash and {image.ram:,} of RAM.")
+            lines.append(image.sampling)
         values = generator.context(model, name) | {"verified": verified, "board": options.board}
         values["gateways"] = options.gateways
         readme = generator.environment().get_template("README.md.j2").render(values)
