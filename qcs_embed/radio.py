@@ -3,7 +3,7 @@
 import math
 import re
 from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import NamedTuple
 
 from qcs_embed.errors import InputError
@@ -67,12 +67,28 @@ class Assumptions:
 
 
 @dataclass(frozen=True)
+class Burst:
+    """The sensor samples for `seconds` in each `period`, and ends its stream each time."""
+
+    seconds: float
+    period: float
+
+    def __post_init__(self) -> None:
+        if not 0 < self.seconds <= self.period < math.inf:
+            raise InputError(
+                f"A burst of {self.seconds:g} s does not fit a period of {self.period:g} s. "
+                "Give its length and then its period, as in --burst 2s/1h."
+            )
+
+
+@dataclass(frozen=True)
 class Link(ABC):
     name: str
     payload: int  # the most that the link carries in one packet
     packet: int  # what the encoder is told
     assumptions: Assumptions
     sample_rate: float | None  # stands in where neither the model nor a recording has one
+    burst: Burst | None = field(default=None, kw_only=True)  # None if the sensor samples nonstop
 
     @abstractmethod
     def airtime(self, size: float) -> float:
@@ -99,7 +115,14 @@ class Ble(Link):
         return (8 * body + math.ceil(body / 251) * (80 + 2 * 150 + 80)) * 1e-6
 
 
-def link(name: str, packet: int | None = None, sample_rate: float | None = None, /, **assumed: float) -> Link:
+def link(
+    name: str,
+    packet: int | None = None,
+    sample_rate: float | None = None,
+    burst: Burst | None = None,
+    /,
+    **assumed: float,
+) -> Link:
     """From a name such as eu868-dr5 or ble-247. `packet` may ask for any size that the link carries.
 
     Without it, a LoRaWAN packet leaves room for MAC answers.
@@ -112,7 +135,7 @@ def link(name: str, packet: int | None = None, sample_rate: float | None = None,
     if sample_rate is not None and not 0 < sample_rate < math.inf:
         raise InputError(f"--sample-rate {sample_rate:g} is out of range. Give a positive number of Hz.")
     assumptions = replace(found.assumptions, **assumed)
-    return replace(found, packet=packet or found.packet, sample_rate=sample_rate, assumptions=assumptions)
+    return replace(found, packet=packet or found.packet, sample_rate=sample_rate, assumptions=assumptions, burst=burst)
 
 
 def _named(name: str) -> Link:
@@ -174,13 +197,18 @@ class Budget:
 
 
 def budget(link: Link, packets: float, size: float, cycles: float, samples: float) -> Budget:
-    """`packets`, `cycles` and the sensor's `samples` are for one second. `size` is the mean packet, in bytes."""
-    assumed = link.assumptions
+    """`packets`, `cycles` and the sensor's `samples` are for one second of sampling. `size` is the mean packet."""
+    assumed, burst = link.assumptions, link.burst
+    seconds = DAY * burst.seconds / burst.period if burst else DAY
 
     def day(packets: float, size: float, cycles: float) -> Day:
-        airtime = DAY * packets * link.airtime(size)
-        radio = airtime * assumed.radio_ma * 1e-3 * assumed.volts + DAY * packets * assumed.packet_uj * 1e-6
-        return Day(DAY * packets, airtime, radio, DAY * cycles * assumed.cycle_nj * 1e-9)
+        airtime = seconds * packets * link.airtime(size)
+        radio = airtime * assumed.radio_ma * 1e-3 * assumed.volts + seconds * packets * assumed.packet_uj * 1e-6
+        return Day(seconds * packets, airtime, radio, seconds * cycles * assumed.cycle_nj * 1e-9)
 
-    raw = day(samples * assumed.raw_bits / 8 / link.payload, link.payload, 0)
+    raw_bytes = samples * assumed.raw_bits / 8
+    raw_packets = raw_bytes / link.payload
+    if burst:
+        raw_packets = math.ceil(raw_packets * burst.seconds) / burst.seconds
+    raw = day(raw_packets, raw_bytes / raw_packets, 0)
     return Budget(day(packets, size, cycles), raw, DAY * assumed.duty_percent / 100)

@@ -23,6 +23,9 @@ def add_parsers(commands: Commands) -> None:
     parser.add_argument("recordings", type=Path, nargs="*", metavar="RECORDING", help="a sparse model needs none")
     parser.add_argument("--json", action="store_true", help="print JSON in place of text")
     parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page with plots of the recording")
+    parser.add_argument(
+        "--loss", type=float, metavar="PERCENT", help="also say what losing this share of packets costs"
+    )
     add_packet_options(parser)
     add_link_options(parser)
     add_reading_options(parser)
@@ -45,13 +48,16 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     recording = read_recording(arguments.recordings, arguments) if arguments.recordings else None
     if radio and not (radio.sample_rate or model.signal.sample_rate or (recording and recording.sample_rate)):
         raise InputError("The radio budget needs to know how fast samples come. Give --sample-rate.")
-    result = scoring.evaluate(model, recording, radio.packet if radio else arguments.packet, arguments.max_delay)
+    packet = radio.packet if radio else arguments.packet
+    result = scoring.evaluate(model, recording, packet, arguments.max_delay, arguments.loss)
     targets = {}
     if radio or arguments.html:
         from qcs_embed.verification.budgeting import BUDGET_CORE, cost_on_m4
 
         targets[BUDGET_CORE] = cost_on_m4(model, result.first_inputs())
-    facts = Facts(model, targets, evaluation=result, link=radio)
+    facts = Facts(
+        model, targets, evaluation=result, link=radio, files=tuple(path.name for path in arguments.recordings)
+    )
     print(data.dumps(facts).rstrip() if arguments.json else text(facts, full=True))
     if arguments.html:
         with replacing(arguments.html) as file:

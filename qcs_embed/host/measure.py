@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -61,6 +62,15 @@ def decibels(error: float, whole: float) -> float:
     return float(10 * np.log10(max(error, 1e-30) / max(whole, 1e-15)))
 
 
+class Stream(NamedTuple):
+    packets: list[bytes]
+    rows: np.ndarray  # how many the decoder gave for each packet
+
+    @property
+    def bytes(self) -> int:
+        return sum(map(len, self.packets))
+
+
 @dataclass(frozen=True)
 class RoundTrip:
     """Tuples have one entry a segment, and each segment was a stream of its own."""
@@ -69,8 +79,15 @@ class RoundTrip:
     originals: tuple[np.ndarray, ...]  # (rows, channels) in the recording's units
     codes: tuple[np.ndarray, ...]  # what the decoder gave, in the same shape
     marks: tuple[np.ndarray, ...]  # (rows,)
-    packets: int
-    bytes: int
+    streams: tuple[Stream, ...]
+
+    @property
+    def packets(self) -> int:
+        return sum(len(stream.packets) for stream in self.streams)
+
+    @property
+    def bytes(self) -> int:
+        return sum(stream.bytes for stream in self.streams)
 
     def decoded(self, segment: int, rows: slice = slice(None)) -> np.ndarray:
         return units.from_codes(self.model.signal.channels, self.codes[segment][rows])
@@ -102,11 +119,11 @@ def round_trip(
         raise InputError(f"The recording is shorter than one window. Give at least {signal.rows_per_output} rows.")
     encoder, decoder = native.Encoder(model), native.Decoder(model)
     encoder.limit(model.packet if packet is None else packet, max_delay)
-    codes, marks, count, size = [], [], 0, 0
+    codes, marks, streams = [], [], []
     for x in originals:
         packets = encoder.push(encoder_input(signal, x, rng)) + encoder.flush()
         batches = list(decoder.decode_many(packets))
         codes.append(np.concatenate([batch.samples for batch in batches]).reshape(x.shape))
         marks.append(np.concatenate([batch.marks for batch in batches]).repeat(signal.rows_per_output))
-        count, size = count + len(packets), size + sum(map(len, packets))
-    return RoundTrip(model, originals, tuple(codes), tuple(marks), count, size)
+        streams.append(Stream(packets, np.concatenate([batch.results["rows"] for batch in batches], dtype=int)))
+    return RoundTrip(model, originals, tuple(codes), tuple(marks), tuple(streams))

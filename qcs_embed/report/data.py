@@ -1,11 +1,13 @@
 """The facts as JSON. It never holds a sample."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, fields, is_dataclass
 from typing import Any
 
 from qcs_embed import modelfile
-from qcs_embed.evaluation.scoring import Comparison, Evaluation, prdn, window_rows
+from qcs_embed.evaluation.comparison import Comparison
+from qcs_embed.evaluation.errors import window_rows
+from qcs_embed.evaluation.scoring import Evaluation, prdn
 from qcs_embed.report.facts import Facts
 from qcs_embed.version import __version__
 
@@ -15,33 +17,59 @@ def dumps(facts: Facts) -> str:
     values = {
         "version": __version__,
         "model": modelfile.model_id(model),
+        "codec": facts.description,
         "measured_on": facts.measured_on,
         "nmse_db": score and score.nmse_db,
         "prdn": score and prdn(score.nmse_db),
         "bits_per_sample": score and score.bits_per_sample,
+        "worst_bits_per_sample": facts.worst_bits,
         "packet": facts.packet,
         "window_rows": window_rows(model),
         "max_errors": model.max_errors,
         "sample_rate": facts.sample_rate,
         "packet_delay_seconds": facts.delay,
+        "latency": _latency(facts),
         **(_evaluation(facts.evaluation) if facts.evaluation else {}),
         "comparison": facts.comparison and _comparison(facts.comparison),
         "verified": verified and {"windows": verified.windows, "mismatches": verified.mismatches},
-        "targets": {core: asdict(cost) for core, cost in facts.targets.items()},
+        "targets": {
+            core: asdict(cost) | {"cycles_with_waits": cost.cycles_with_waits} for core, cost in facts.targets.items()
+        },
         "radio": _radio(facts),
     }
     return json.dumps(values, indent=2, allow_nan=False) + "\n"
 
 
+def _plain(value: Any) -> Any:
+    """Records become objects, which `asdict` does not do for named tuples."""
+    if is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    if hasattr(value, "_asdict"):
+        return value._asdict()
+    return list(map(_plain, value)) if isinstance(value, tuple | list) else value
+
+
+def _latency(facts: Facts) -> dict[str, float | None] | None:
+    if not facts.latency:
+        return None
+    rows, rate = facts.latency._asdict(), facts.sample_rate
+    seconds = {f"{name}_seconds": rate and count / rate for name, count in rows.items()}
+    return {f"{name}_rows": count for name, count in rows.items()} | seconds
+
+
 def _evaluation(evaluation: Evaluation) -> dict[str, Any]:
-    windows = evaluation.windows
     return {
         "rows": evaluation.rows,
         "packets": evaluation.trip.packets,
         "bytes": evaluation.trip.bytes,
         "bound_held": evaluation.bound_held,
-        "windows": asdict(windows) | {"median_at": windows.median_at._asdict(), "worst_at": windows.worst_at._asdict()},
-        "channels": list(map(asdict, evaluation.channels)),
+        "windows": _plain(evaluation.windows),
+        "stretches": _plain(evaluation.stretches),
+        "bands": _plain(evaluation.spectrum.bands()) if evaluation.spectrum else [],
+        "channels": _plain(evaluation.channels),
+        "segments": _plain(evaluation.segments),
+        "worst_segment": _plain(evaluation.worst_segment),
+        "loss": _plain(evaluation.loss),
     }
 
 
@@ -49,6 +77,7 @@ def _comparison(comparison: Comparison) -> dict[str, Any]:
     return {
         "nmse_db": comparison.nmse_db,
         "bits_per_sample": comparison.bits_per_sample,
+        "max_rows": comparison.max_rows,
         "ratio": comparison.ratio,
         "simple_codec_wins": comparison.beaten,
         "codecs": list(map(asdict, comparison.matches)),
@@ -59,4 +88,5 @@ def _radio(facts: Facts) -> dict[str, Any] | None:
     if not (facts.link and facts.budget):
         return None
     link = {"link": facts.link.name, "assumptions": asdict(facts.link.assumptions), "core": facts.core}
+    link["burst"] = _plain(facts.link.burst)
     return link | asdict(facts.budget) | {"fits": facts.budget.fits, "pays": facts.budget.pays}

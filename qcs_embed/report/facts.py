@@ -1,19 +1,25 @@
 """All that a report may say, gathered once, so that the text, the JSON and the page cannot disagree."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from qcs_embed import radio
-from qcs_embed.evaluation.scoring import Comparison, Evaluation, window_rows
+from qcs_embed.evaluation import baselines, delivery
+from qcs_embed.evaluation.comparison import Comparison, allowed_rows
+from qcs_embed.evaluation.errors import window_rows
+from qcs_embed.evaluation.scoring import Evaluation
 from qcs_embed.model import Figures, Model
-from qcs_embed.model.packet import HEADER_BYTES, max_frames
+from qcs_embed.model.packet import frames_per_packet
+from qcs_embed.support.wording import plain
 
 if TYPE_CHECKING:
     from qcs_embed.verification.compare import Verified
     from qcs_embed.verification.emulator.encoder import Cost
 
 USUAL_CORE = "cortex-m4"
+FRAME_SLACK = 0.1  # a stored rate counts each stream's last, short packet, so full ones hold a little more than it says
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,17 @@ class Facts:
     verified: "Verified | None" = None
     evaluation: Evaluation | None = None
     link: radio.Link | None = None
+    files: tuple[str, ...] = ()  # the names of those that the evaluation read
+
+    @property
+    def fixed_rate(self) -> bool:
+        """Only then can a window arrive flagged."""
+        return not self.model.codec.entropy
+
+    @property
+    def description(self) -> str:
+        quality = self.model.figures and self.model.figures.quality
+        return plain(quality.description) if quality else "a network"
 
     @property
     def score(self) -> Evaluation | Figures | None:
@@ -32,6 +49,10 @@ class Facts:
     @property
     def sparse(self) -> bool:
         return bool(self.model.signal.sparsity)
+
+    @property
+    def exact(self) -> bool:
+        return self.score is not None and baselines.Point(self.score.bits_per_sample, self.score.nmse_db).exact
 
     @property
     def measured_on(self) -> str | None:
@@ -45,13 +66,23 @@ class Facts:
         return (self.score or self.model).packet
 
     @property
+    def max_delay(self) -> int | None:
+        """The most rows in one packet."""
+        return self.evaluation.max_delay if self.evaluation else None
+
+    @cached_property
+    def worst_bits(self) -> float:
+        return delivery.worst_bits(self.model, self.packet, self.max_delay)
+
+    @property
     def comparison(self) -> Comparison | None:
         if self.evaluation:
             return self.evaluation.comparison
         figures = self.model.figures
         if figures is None or not figures.baselines:
             return None
-        return Comparison(figures.nmse_db, figures.bits_per_sample, figures.baselines)
+        rows = allowed_rows(self.model, self.max_delay)
+        return Comparison(figures.nmse_db, figures.bits_per_sample, figures.baselines, rows)
 
     @property
     def sample_rate(self) -> float | None:
@@ -70,21 +101,53 @@ class Facts:
             return self.evaluation.rows / self.evaluation.trip.packets
         if self.score is None:
             return None
-        codec = self.model.codec
-        whole = 0 if codec.entropy else 8 * (self.packet - HEADER_BYTES) // codec.window_bits
-        frames = whole or 8 * self.packet / (self.score.bits_per_sample * codec.frame_out)
-        return min(frames, max_frames(codec)) * window_rows(self.model)
+        frames = 8 * self.packet / (self.score.bits_per_sample * self.model.codec.frame_out)
+        whole = math.floor(frames + FRAME_SLACK) if frames >= 1 else 1 / math.ceil(1 / frames)
+        return min(whole, self._most_frames) * window_rows(self.model)
+
+    @property
+    def _most_frames(self) -> int:
+        return frames_per_packet(self.model.codec, self.packet, self.max_delay)
 
     @property
     def delay(self) -> float | None:
         """Seconds to fill a packet, on average."""
         return self.rows_per_packet / self.sample_rate if self.rows_per_packet and self.sample_rate else None
 
+    @property
+    def latency(self) -> delivery.Latency | None:
+        """In rows. Without an evaluation the mean is an estimate, and the worst is all that a packet can hold."""
+        if self.evaluation:
+            return self.evaluation.latency
+        if self.rows_per_packet is None:
+            return None
+        window, span = window_rows(self.model), self.model.codec.span
+        worst = (self._most_frames + span - 1) * window
+        # At variable rate a packet leaves when the frame after its last does not fit.
+        waiting = span - 1 if self.fixed_rate or self.rows_per_packet < window else span
+        mean = min(max(self.rows_per_packet, window) + waiting * window, worst)
+        return delivery.Latency(mean, mean if self.fixed_rate else worst)
+
     @cached_property
     def budget(self) -> radio.Budget | None:
-        if not (self.link and self.score and self.sample_rate and self.delay and self.core):
+        if not (self.link and self.score and self.sample_rate and self.rows_per_packet and self.core):
             return None
-        codec, windows = self.model.codec, self.sample_rate / window_rows(self.model)
-        size = self.score.bits_per_sample / 8 * codec.frame_out * windows * self.delay
-        cycles = self.targets[self.core].cycles * windows
-        return radio.budget(self.link, 1 / self.delay, size, cycles, codec.frame_in * windows)
+        codec, window, burst = self.model.codec, window_rows(self.model), self.link.burst
+        seconds = burst.seconds if burst else 1
+        rows = seconds * self.sample_rate
+        # A burst ends with a flush, which fills up its last window and sends the overlap.
+        frames = math.ceil(rows / window) + codec.delay if burst else rows / window
+        packets = frames * window / self.rows_per_packet
+        sent = delivery.Traffic(packets, frames * codec.frame_out * self.score.bits_per_sample / 8)
+        if burst:
+            sent = self._measured_burst(math.ceil(rows)) or sent._replace(packets=math.ceil(packets))
+        cycles, samples = self.targets[self.core].cycles * frames, codec.frame_in * rows / window
+        return radio.budget(
+            self.link, sent.packets / seconds, sent.bytes / sent.packets, cycles / seconds, samples / seconds
+        )
+
+    def _measured_burst(self, rows: int) -> delivery.Traffic | None:
+        if not self.evaluation:
+            return None
+        rows = max(rows, self.model.signal.rows_per_output)
+        return delivery.burst(self.evaluation.trip, rows, self.packet, self.max_delay)

@@ -3,7 +3,7 @@
 from qcs_embed import modelfile
 from qcs_embed.codegen import generator
 from qcs_embed.evaluation.scoring import prdn
-from qcs_embed.report import sentences, tables
+from qcs_embed.report import quality, sentences, tables
 from qcs_embed.report.facts import Facts
 from qcs_embed.support.wording import plain
 from qcs_embed.version import __version__
@@ -21,6 +21,7 @@ def render(facts: Facts, name: str) -> str:
             id=modelfile.model_id(facts.model),
             version=__version__,
             say=sentences,
+            quality=quality,
             tables=tables,
             plots=plots,
             prdn=prdn,

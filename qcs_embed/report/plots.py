@@ -4,16 +4,16 @@ from itertools import cycle
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
 
-from qcs_embed.evaluation.scoring import Comparison, Evaluation, Place
-from qcs_embed.model import Codec
-from qcs_embed.report.drawing import BLUE, GREY, INK, OTHERS, RED, as_svg, panels, rate_axis
+from qcs_embed.evaluation.comparison import Comparison
+from qcs_embed.evaluation.errors import Place
+from qcs_embed.evaluation.scoring import Evaluation
+from qcs_embed.evaluation.spectrum import Spectrum
+from qcs_embed.report.drawing import BLUE, GREY, OTHERS, RED, as_svg, panels, rate_axis
 from qcs_embed.support.wording import plain
 
 STRETCH_ROWS, MOST_CHANNELS, LONGEST_NAME = 512, 6, 48
-SPECTRUM_ROWS, SPECTRUM_WINDOWS = 256, 256
-MOST_QUANTIZERS = 32
+LONGEST_SHOWN, SPECTRUM_POINTS = 1024, 256  # more rows or bins would not be told apart in the width of a plot
 
 
 def shown_channels(evaluation: Evaluation) -> list[int]:
@@ -24,10 +24,10 @@ def shown_channels(evaluation: Evaluation) -> list[int]:
 
 
 @as_svg
-def stretch(evaluation: Evaluation, at: Place, sample_rate: float | None) -> Figure:
-    """Original and decoded, and the error under them, around the window at `at`."""
-    trip, window, shown = evaluation.trip, evaluation.windows.rows, shown_channels(evaluation)
-    whole, length = trip.originals[at.segment], max(STRETCH_ROWS, 2 * window)
+def stretch(evaluation: Evaluation, at: Place, window: int, sample_rate: float | None) -> Figure:
+    """Original and decoded, and the error under them, around the `window` rows at `at`."""
+    trip, shown = evaluation.trip, shown_channels(evaluation)
+    whole, length = trip.originals[at.segment], min(max(STRETCH_ROWS, 2 * window), LONGEST_SHOWN)
     start = max(0, min(at.row + (window - length) // 2, len(whole) - length))
     rows = slice(start, start + length)
     original, decoded = whole[rows], trip.decoded(at.segment, rows)
@@ -42,7 +42,7 @@ def stretch(evaluation: Evaluation, at: Place, sample_rate: float | None) -> Fig
     if alone:
         axes[1].plot(times, original - decoded, color=RED, linewidth=0.8)
         axes[1].set_title("Error")
-        largest = 1.08 * evaluation.channels[0].max_error or 1  # one scale for both stretches
+        largest = 1.08 * evaluation.channels[0].max_error or 1  # one scale for all stretches
         axes[1].set_ylim(-largest, largest)
     for panel in axes:
         panel.axvspan(*(np.array([0, window]) + at.row - start) / (sample_rate or 1), color="#fdf3d7", zorder=0)
@@ -69,28 +69,20 @@ def vector(evaluation: Evaluation, at: Place) -> Figure:
 
 
 @as_svg
-def spectrum(evaluation: Evaluation, sample_rate: float | None) -> Figure:
-    """Welch's estimate from windows spread over the recording, with each channel in training deviations."""
-    trip = evaluation.trip
-    length = min(SPECTRUM_ROWS, max(map(len, trip.originals)))
-    hop = max(1, length // 2, evaluation.rows // SPECTRUM_WINDOWS)
-    places = [
-        (segment, slice(start, start + length))
-        for segment, x in enumerate(trip.originals)
-        for start in range(0, len(x) - length + 1, hop)
-    ]
-    places = places[:: max(1, len(places) // SPECTRUM_WINDOWS)]
-    original = np.array([trip.originals[segment][rows] for segment, rows in places], float)
-    error = original - [trip.decoded(segment, rows) for segment, rows in places]
-    taper = np.hanning(length + 2)[1:-1, None] / [channel.deviation for channel in trip.model.signal.channels]
+def spectrum(found: Spectrum, sample_rate: float | None) -> Figure:
+    """All channels together, on a logarithmic axis, where slow detail has as much room as fast."""
+    top = found.signal.shape[1] - 1
+    edges = np.unique(np.geomspace(1, top + 1, SPECTRUM_POINTS).round().astype(int))
     signal, noise = (
-        np.square(np.abs(np.fft.rfft((x - x.mean(1, keepdims=True)) * taper, axis=1))).mean((0, 2)) + 1e-30
-        for x in (original, error)
+        np.add.reduceat(x.sum(0), edges[:-1]) / np.diff(edges) + 1e-30 for x in (found.signal, found.error)
     )
+    frequencies = (edges[:-1] + edges[1:] - 1) / 2 / (2 * top) * (sample_rate or 1)
     figure, (axes,) = panels()
-    frequencies = np.fft.rfftfreq(length) * (sample_rate or 1)
     axes.plot(frequencies, 10 * np.log10(signal / signal.max()), color=GREY, linewidth=2, label="original")
     axes.plot(frequencies, 10 * np.log10(noise / signal.max()), color=RED, label="error")
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
     axes.set(xlabel="Hz" if sample_rate else "Cycles a row", ylabel="Power, dB", xmargin=0)
     axes.legend(loc="upper right")
     return figure
@@ -111,30 +103,4 @@ def rate_against_error(comparison: Comparison) -> Figure:
     axes.set(ylabel="NMSE, dB", ylim=(min(errors) - 12, max(errors) + 8))
     rate_axis(axes, min(rates) / 3, max(rates) * 2)
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)  # inside, it could hide the model's point
-    return figure
-
-
-@as_svg
-def quantizer(codec: Codec) -> Figure:
-    """Which code word each latent becomes."""
-    figure, (axes,) = panels()
-    if codec.entropy:
-        axes.stairs(np.arange(-4, 5), np.arange(-4.5, 5), baseline=None, color=BLUE, linewidth=1.4)
-        axes.axline((0, 0), slope=1, color=INK, linewidth=0.5, linestyle=":")
-        axes.set(xlabel="Latent, in steps", ylabel="Index")
-        return figure
-    # A pursuit's last quantizer only passes positions on.
-    groups = codec.quantizers[: -1 if codec.pursuit else None]
-    for group, colour in zip(groups[:MOST_QUANTIZERS], cycle((BLUE, *OTHERS))):
-        margin = max(1, np.ptp(group.thresholds.astype(int)) / 10) if len(group.thresholds) > 1 else 1000
-        inner = group.thresholds.tolist()
-        edges = [min(inner, default=0) - margin, *inner, max(inner, default=0) + margin]
-        label = f"{group.count} × {len(group.codebook)} levels"
-        axes.stairs(group.codebook, edges, baseline=None, color=colour, linewidth=1.2, label=label)
-    axes.set(xlabel="Latent", ylabel="Code word")
-    for axis in axes.xaxis, axes.yaxis:
-        axis.set_major_formatter(EngFormatter(sep=""))
-    axes.locator_params(nbins=5)
-    if len(groups) <= 1 + len(OTHERS):
-        axes.legend(loc="upper left")
     return figure

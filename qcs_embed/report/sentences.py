@@ -3,7 +3,8 @@
 from dataclasses import asdict
 
 from qcs_embed import radio
-from qcs_embed.evaluation.scoring import Place, prdn, window_rows
+from qcs_embed.evaluation.errors import Place, window_rows
+from qcs_embed.evaluation.scoring import prdn
 from qcs_embed.report.facts import Facts
 from qcs_embed.support.wording import plain
 
@@ -27,10 +28,17 @@ def duration(seconds: float) -> str:
     return f"{number(seconds / size)} {unit}"
 
 
+def segment(facts: Facts, index: int) -> str:
+    """By its file's name, if each file gave one segment."""
+    if facts.evaluation and len(facts.files) == len(facts.evaluation.trip.originals):
+        return plain(facts.files[index])
+    return f"segment {index + 1:,}"
+
+
 def place(facts: Facts, at: Place) -> str:
     row = f"vector {at.row // window_rows(facts.model) + 1:,}" if facts.sparse else f"row {at.row + 1:,}"
     several = facts.evaluation and len(facts.evaluation.trip.originals) > 1
-    return row + (f" of segment {at.segment + 1:,}" if several else "")
+    return row + (f" of {segment(facts, at.segment)}" if several else "")
 
 
 def headline(facts: Facts) -> str:
@@ -38,10 +46,36 @@ def headline(facts: Facts) -> str:
         return "Rate and error are unknown: the model holds no figures from training. Run eval on a recording."
     if facts.evaluation and all(channel.nmse_db is None for channel in facts.evaluation.channels):
         return f"{score.bits_per_sample:.3f} bits a sample. The recording never changes, so NMSE has no meaning."
+    error = "No error" if facts.exact else f"NMSE {score.nmse_db:.2f} dB (PRDN {number(prdn(score.nmse_db))}%)"
     return (
-        f"NMSE {score.nmse_db:.2f} dB (PRDN {number(prdn(score.nmse_db))}%) at {score.bits_per_sample:.3f} bits "
-        f"a sample, on {facts.measured_on}, in packets of up to {facts.packet} bytes."
+        f"{error} at {score.bits_per_sample:.3f} bits a sample, on {facts.measured_on}, "
+        f"in packets of up to {facts.packet} bytes."
     )
+
+
+def worst_case(facts: Facts) -> str | None:
+    if facts.fixed_rate:
+        return None
+    bits = f"At worst, on white noise at full scale: {number(facts.worst_bits)} bits a sample."
+    if not facts.core:
+        return bits
+    cost, samples = facts.targets[facts.core], facts.model.codec.frame_out
+    mean, worst = (number(cycles / samples) for cycles in (cost.cycles, cost.worst_cycles))
+    return f"{bits} A {facts.core} takes {mean} cycles a sample, and took {worst} in the worst window."
+
+
+def worst_segment(facts: Facts) -> str | None:
+    if not (facts.evaluation and (worst := facts.evaluation.worst_segment)):
+        return None
+    error = "" if facts.exact else f"{decibels(worst.nmse_db)} at "
+    text = f"Worst of {len(facts.evaluation.segments)}: {segment(facts, worst.segment)}, {error}"
+    text += f"{worst.bits_per_sample:.3f} bits a sample"
+    if worst.ratio and facts.comparison:
+        text += f", where {plain(facts.comparison.matches[0].name)} needs {worst.ratio:.2f} times its bits"
+    noisiest = max(facts.evaluation.segments, key=lambda score: score.nmse_db)
+    if noisiest is worst or facts.exact:
+        return f"{text}."
+    return f"{text}. Most error: {segment(facts, noisiest.segment)}, {decibels(noisiest.nmse_db)}."
 
 
 def verdict(facts: Facts) -> str | None:
@@ -65,7 +99,9 @@ def fairness(facts: Facts) -> str | None:
         if facts.evaluation
         else "The simple codecs were fitted on the training data, and scored on the validation data."
     )
-    return f"{where} Only this model's rate counts packet headers."
+    rows = facts.comparison.max_rows
+    latency = f" None of them may hold a row back for longer than this model may: {rows:,} rows." if rows else ""
+    return f"{where}{latency} Only this model's rate counts packet headers."
 
 
 def bound(facts: Facts) -> str:
@@ -75,27 +111,47 @@ def bound(facts: Facts) -> str:
     pairs = list(zip(model.signal.channels, model.max_errors, strict=True))
     named = [plain(f"{channel.name} {bound:.6g} {channel.unit}").strip() for channel, bound in pairs[:CHANNELS_NAMED]]
     more = f", and {len(pairs) - len(named)} more channels" if len(pairs) > len(named) else ""
-    return f"No {'' if model.codec.entropy else 'unflagged '}sample is off by more than: {', '.join(named)}{more}."
+    return f"No {'unflagged ' if facts.fixed_rate else ''}sample is off by more than: {', '.join(named)}{more}."
 
 
 def bound_seen(facts: Facts) -> str | None:
     if not facts.evaluation or facts.evaluation.bound_held is None:
         return None
-    share = max(channel.max_unflagged_error / channel.bound for channel in facts.evaluation.channels if channel.bound)
     outcome = "The bound held" if facts.evaluation.bound_held else "THE BOUND WAS BROKEN"
-    return f"{outcome}: the largest such error here was {share:.0%} of it."
+    shares = [channel.max_unflagged_error / channel.bound for channel in facts.evaluation.channels if channel.bound]
+    return f"{outcome}: the largest such error here was {max(shares):.0%} of it." if shares else f"{outcome}."
 
 
 def windows(facts: Facts) -> str | None:
-    if not facts.evaluation:
+    if not facts.evaluation or facts.exact:
         return None
     found = facts.evaluation.windows
-    flagged = "" if facts.model.codec.entropy else f" {found.flagged:,} flagged ({found.flagged / found.count:.2%})."
+    flagged = f" {found.flagged:,} flagged ({found.flagged / found.count:.2%})." if facts.fixed_rate else ""
     what = "vectors" if facts.sparse else f"windows of {found.rows} rows"
     return (
         f"{found.count:,} {what}: median {decibels(found.median_nmse_db)}, 99th percentile "
         f"{decibels(found.p99_nmse_db)}, worst {decibels(found.worst_nmse_db)} at {place(facts, found.worst_at)}."
         f"{flagged}"
+    )
+
+
+def stretches(facts: Facts) -> str | None:
+    if not (facts.evaluation and (found := facts.evaluation.stretches)) or facts.exact:
+        return None
+    quietest, worst = found.quietest, found.worst
+    return (
+        f"Stretches of {found.rows} rows, each against its own level: median {decibels(found.median_nmse_db)}; "
+        f"worst {decibels(worst.nmse_db)}, at {place(facts, worst.at)}; the quietest {decibels(quietest.nmse_db)}, "
+        f"at {place(facts, quietest.at)}, where the signal is {decibels(-quietest.level_db)} under its usual level."
+    )
+
+
+def loss(facts: Facts) -> str | None:
+    if not (facts.evaluation and (found := facts.evaluation.loss)):
+        return None
+    return (
+        f"With {number(found.packets)}% of the packets lost at random, {number(found.lost_rows + found.unsure_rows)}% "
+        f"of the rows are lost or unsure: {number(found.lost_rows)}% lost, and {number(found.unsure_rows)}% unsure."
     )
 
 
@@ -110,9 +166,16 @@ def verified(facts: Facts) -> str | None:
 
 
 def delay(facts: Facts) -> str | None:
-    if facts.delay is None:
+    if not (latency := facts.latency) or facts.sparse:
         return None
-    return f"At {facts.sample_rate:g} Hz a packet takes {duration(facts.delay)} to fill, on average."
+    rate = facts.sample_rate
+    mean, worst = (duration(rows / rate) if rate else f"{number(rows)} rows" for rows in latency)
+    if facts.evaluation:
+        age = f"{mean} old on average, and at worst {worst}"
+    else:
+        age = f"about {mean} old, and at most {worst}"
+    text = f"When a packet leaves, its oldest sample is {age}."
+    return f"At {rate:g} Hz a packet takes {duration(facts.delay)} to fill, on average. {text}" if facts.delay else text
 
 
 def airtime(facts: Facts) -> str | None:
@@ -149,4 +212,6 @@ def assumptions(facts: Facts) -> str | None:
     if not (facts.link and facts.budget):
         return None
     values = " ".join(f"{name}={value:g}" for name, value in asdict(facts.link.assumptions).items())
-    return f"Assumed (change with --assume): {values}; cycles of a {facts.core}."
+    burst = facts.link.burst
+    sampling = f"bursts of {duration(burst.seconds)} every {duration(burst.period)}" if burst else "nonstop sampling"
+    return f"Assumed (change with --assume and --burst): {values}; cycles of a {facts.core}; {sampling}."

@@ -1,5 +1,6 @@
 """The facts as tables, for the terminal and the page alike. The first row holds the headings."""
 
+from qcs_embed.evaluation.errors import Change
 from qcs_embed.report.facts import Facts
 from qcs_embed.report.sentences import decibels, duration, number
 from qcs_embed.support.wording import plain
@@ -14,7 +15,7 @@ def as_text(table: Table) -> str:
 
 
 def channels(facts: Facts) -> Table:
-    if not facts.evaluation:
+    if not facts.evaluation or facts.exact:
         return []
     scores, bounded = facts.evaluation.channels, facts.model.max_errors is not None
     columns = {
@@ -23,11 +24,37 @@ def channels(facts: Facts) -> Table:
         "RMS error": [number(score.rms_error) for score in scores],
         "Largest error": [number(score.max_error) for score in scores],
     }
-    if not facts.model.codec.entropy:
+    if facts.fixed_rate:
         columns["Largest unflagged"] = [number(score.max_unflagged_error) for score in scores]
     if bounded:
         columns["Bound"] = [number(score.bound) for score in scores]
+    columns["RMS: in, out"] = [_change(score.rms) for score in scores]
+    columns["Kurtosis: in, out"] = [_change(score.kurtosis) for score in scores]
+    return _rows(columns)
+
+
+def _change(change: Change | None) -> str:
+    return "-" if change is None else f"{number(change.original)}, {number(change.decoded)}"
+
+
+def _rows(columns: dict[str, list[str]]) -> Table:
     return [list(columns), *map(list, zip(*columns.values(), strict=True))]
+
+
+def bands(facts: Facts) -> Table:
+    if not (facts.evaluation and facts.evaluation.spectrum) or facts.exact:
+        return []
+    found, names = facts.evaluation.spectrum.bands(), [plain(score.name) for score in facts.evaluation.channels]
+    if facts.sample_rate:
+        rate = facts.sample_rate
+        columns = {"Octave, Hz": [f"{number(band.low * rate)} to {number(band.high * rate)}" for band in found]}
+    else:
+        columns = {"Period, rows": [f"{number(1 / band.low)} to {number(1 / band.high)}" for band in found]}
+    columns["Share of the signal"] = [decibels(band.level_db) for band in found]
+    columns["Error over signal"] = [decibels(band.nmse_db) for band in found]
+    if len(names) > 1:
+        columns["On the worst channel"] = [f"{names[b.worst_channel]}: {decibels(b.worst_nmse_db)}" for b in found]
+    return _rows(columns) if found else []
 
 
 def codecs(facts: Facts) -> Table:
@@ -39,16 +66,19 @@ def codecs(facts: Facts) -> Table:
     for match in comparison.matches:
         bits = "not reached" if match.bits_per_sample is None else number(match.bits_per_sample)
         rows.append([plain(match.name), bits, decibels(match.nmse_db)])
-    return rows
+    return [row[:2] for row in rows] if facts.exact else rows
 
 
 def targets(facts: Facts) -> Table:
     if not facts.targets:
         return []
-    rows = [["Core", "Flash, bytes", "RAM with stack", "Modelled cycles a window", "Worst seen", "Cycles a sample"]]
+    rows = [
+        ["Core", "Flash, bytes", "RAM with stack", "Modelled cycles a sample", "With 2 wait states", "Worst window"]
+    ]
     for core, cost in facts.targets.items():
-        counts = cost.flash, cost.ram, cost.cycles, cost.worst_cycles
-        rows.append([core, *(f"{count:,}" for count in counts), number(cost.cycles / facts.model.codec.frame_out)])
+        cycles = cost.cycles, cost.cycles_with_waits, cost.worst_cycles
+        each = (number(count / facts.model.codec.frame_out) for count in cycles)
+        rows.append([core, f"{cost.flash:,}", f"{cost.ram:,}", *each])
     return rows
 
 

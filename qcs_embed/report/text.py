@@ -3,10 +3,11 @@
 from qcs_embed.report import quality, sentences, tables
 from qcs_embed.report.facts import Facts
 
-_RADIO = sentences.delay, sentences.airtime, sentences.energy, tables.radio, sentences.assumptions
-_VERDICT = sentences.headline, sentences.bound, sentences.bound_seen
-SHORT = (quality.chosen, *_VERDICT, quality.kept, sentences.verdict, sentences.verified, tables.targets, *_RADIO)
-FULL = (*_VERDICT, sentences.windows, tables.channels, sentences.verdict, tables.codecs, sentences.fairness, *_RADIO)
+_RADIO = sentences.delay, sentences.loss, sentences.airtime, sentences.energy, tables.radio, sentences.assumptions
+_SCORE = sentences.headline, sentences.worst_segment, sentences.worst_case, sentences.bound, sentences.bound_seen
+_LOST = sentences.windows, sentences.stretches, tables.channels, tables.bands
+SHORT = (quality.chosen, *_SCORE, quality.kept, sentences.verdict, sentences.verified, tables.targets, *_RADIO)
+FULL = (quality.chosen, *_SCORE, *_LOST, sentences.verdict, tables.codecs, sentences.fairness, *_RADIO)
 
 
 def text(facts: Facts, full: bool) -> str:

@@ -5,6 +5,7 @@ import sys
 import models
 import numpy as np
 import pytest
+import scipy.stats
 
 from qcs_embed import modelfile, reference
 from qcs_embed.cli import main
@@ -34,7 +35,7 @@ def saved(tmp_path):
 
 @pytest.mark.parametrize("model", [models.fixed(), models.variable()], ids=["fixed", "variable"])
 def test_figures_are_those_of_the_reference_codec(model, monkeypatch):
-    monkeypatch.setattr("qcs_embed.evaluation.scoring.BLOCK_SAMPLES", 250)  # so that blocks end inside segments
+    monkeypatch.setattr("qcs_embed.evaluation.errors.BLOCK_SAMPLES", 250)  # so that blocks end inside segments
     hop, segments = model.codec.hop, [models.signal(model, rows, rows) for rows in (403, 810)]
     size, errors, flagged = 0, [], []
     for x in segments:
@@ -64,6 +65,12 @@ def test_figures_are_those_of_the_reference_codec(model, monkeypatch):
         levels, abs=1e-4
     )
     assert found.bound_held
+    before = np.vstack([x - x.mean(0) for x in segments])
+    for side, x in enumerate((before, before - error)):
+        assert [c.rms[side] for c in found.channels] == pytest.approx(x.std(0))
+        assert [c.kurtosis[side] for c in found.channels] == pytest.approx(scipy.stats.kurtosis(x, fisher=False))
+    each = [10 * np.log10(np.square(e).sum() / len(x) / x.var(0).sum()) for e, x in zip(errors, segments, strict=True)]
+    assert [score.nmse_db for score in found.segments] == pytest.approx(each)
 
 
 def test_the_model_is_compared_on_the_half_that_the_simple_codecs_were_not_fitted_on():
@@ -107,6 +114,31 @@ def test_a_link_sets_the_packet_size_and_adds_a_budget(saved, tmp_path, capsys):
     assert "volts=3.3" in (tmp_path / "page.html").read_text("utf-8")
 
 
+def test_a_burst_is_a_stream_of_its_own(saved, capsys):
+    assert main([*saved, "--link", "ble-247", "--sample-rate", "50", "--burst", "2s/1h", "--json"]) == 0
+    found, x = json.loads(capsys.readouterr().out), np.load(saved[2])
+    packets = [len(reference.encode(models.variable(), burst, 244)) for burst in np.split(x, 30)]
+    assert found["radio"]["coded"]["packets"] == pytest.approx(24 * np.mean(packets), rel=0.05)
+    assert found["radio"]["raw"]["packets"] == 24
+    frames = 13 + models.variable().codec.delay
+    assert found["radio"]["coded"]["encoder_joules"] == pytest.approx(
+        24 * frames * found["targets"]["cortex-m4"]["cycles"] * 0.17e-9
+    )
+
+
+def test_the_worst_file_is_named(saved, tmp_path, capsys):
+    np.save(tmp_path / "slow.npy", np.round(9000 * np.sin(np.arange(3000) / 200)).astype(np.int16))
+    assert main([*saved, str(tmp_path / "slow.npy")]) == 0
+    assert "Worst of 2: slow.npy" in capsys.readouterr().out
+
+
+def test_the_simple_codecs_get_the_models_latency(saved, capsys):
+    assert main([*saved, "--max-delay", "64", "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert found["latency"]["worst_rows"] <= found["comparison"]["max_rows"] < 128
+    assert {"wavelet-64", "mdct-32"} < {codec["name"] for codec in found["comparison"]["codecs"]}
+
+
 @pytest.mark.parametrize("x", [np.full(500, 7), np.array([3]), np.arange(9)], ids=["constant", "one row", "short"])
 @pytest.mark.filterwarnings("error")
 def test_recordings_with_nothing_to_compare_still_get_a_page(x, saved, tmp_path, capsys, monkeypatch):
@@ -129,6 +161,11 @@ def test_a_broken_bound_is_a_failed_check(saved, monkeypatch, capsys):
         (["--link", "ble"], "--sample-rate"),
         (["--assume", "volts=2"], "--link"),
         (["--link", "ble", "--assume", "volts"], "radio_ma=44"),
+        (["--burst", "2s/1h"], "--link"),
+        (["--link", "ble", "--burst", "2"], "2s/1h"),
+        (["--link", "ble", "--burst", "1h/2s"], "length and then its period"),
+        (["--loss", "100"], "below 100"),
+        (["--loss", "nan"], "below 100"),
         (["--packet", "0"], "11 to"),
         (["--max-delay", "3"], "at least 8 rows"),
     ],

@@ -63,6 +63,14 @@ def test_a_day_worked_by_hand():
     assert costly.fits and not costly.pays
 
 
+def test_bursts_count_only_their_own_seconds_and_raw_packets_are_whole():
+    link = radio.link("ble-247", None, None, radio.Burst(2, 3600), cycle_nj=1)
+    budget = radio.budget(link, packets=1.5, size=200, cycles=1000, samples=100)
+    assert (budget.coded.packets, budget.raw.packets) == (72, 48)
+    assert budget.coded.encoder_joules == pytest.approx(48e-6)
+    assert budget.raw.airtime_seconds == pytest.approx(48 * link.airtime(200))
+
+
 @pytest.mark.parametrize(
     ("arguments", "assumed", "remedy"),
     [

@@ -14,7 +14,7 @@ from qcs_embed.recording import Recording
 from qcs_embed.verification.compare import Verified
 from qcs_embed.verification.emulator.encoder import Cost
 
-COST = Cost(cycles=3000, worst_cycles=5000, flash=12000, ram=900, stack=200)
+COST = Cost(cycles=3000, worst_cycles=5000, flash=12000, ram=900, stack=200, flash_reads=400)
 VERIFIED = Verified(321, 0, {"cortex-m0plus": replace(COST, cycles=9000), "cortex-m4": COST})
 
 
@@ -43,9 +43,9 @@ def test_with_no_evaluation_the_report_quotes_training_and_plots_no_signal():
     assert (found["nmse_db"], found["bits_per_sample"], found["prdn"]) == (-20, 0.5, pytest.approx(10))
     assert found["measured_on"] == "training's validation data"
     assert found["verified"] == {"windows": 321, "mismatches": 0}
-    assert found["targets"]["cortex-m4"] == vars(COST)
+    assert found["targets"]["cortex-m4"] == vars(COST) | {"cycles_with_waits": 3800}
     assert found["comparison"]["ratio"] == pytest.approx(2)
-    assert Page(texts["report.html"]).tags.count("svg") == 2  # rate against error, and the quantizer
+    assert Page(texts["report.html"]).tags.count("svg") == 1  # rate against error
 
 
 def test_with_an_evaluation_the_page_is_whole_the_same_each_time_and_keeps_names_as_text():
@@ -61,7 +61,7 @@ def test_with_an_evaluation_the_page_is_whole_the_same_each_time_and_keeps_names
     assert texts == report.files(model, "<b>imu", VERIFIED, found, radio.link("ble-247"))
     assert json.loads(texts["report.json"])["nmse_db"] == found.nmse_db
     page = Page(texts["report.html"])
-    assert "script" not in page.tags and page.tags.count("svg") == 5
+    assert "script" not in page.tags and page.tags.count("svg") == 6
     assert all(link.startswith("#") for link in page.links) and not re.search(r"url\((?!#)", texts["report.html"])
     for name in names[:2]:
         assert (["text"], f"{name} (</svg>)") in page.words and (["td"], f"{name} (</svg>)") in page.words
@@ -83,11 +83,13 @@ def test_the_summary_gives_what_an_engineer_decides_on():
         "wavelet-128, needs 2.00 times",
         "321 windows, 0 mismatches",
         "39 s to fill",
+        "on white noise at full scale",
+        "takes 375 cycles a sample, and took 625 in the worst window",
         "radio_ma=7.1",
         "cycles of a cortex-m4",
     ):
         assert fact in text
-    assert re.search(r"cortex-m0plus +12,000 +900 +9,000 +5,000", text)
+    assert re.search(r"cortex-m0plus +12,000 +900 +1,125 +1,225 +625", text)
 
 
 @pytest.mark.parametrize(
@@ -106,9 +108,9 @@ def test_bad_news_is_said(model, link, words):
 
 @pytest.mark.parametrize("groups", [((5, 13),), ((2, 2),)], ids=["full packets", "capped by windows"])
 def test_the_stored_delay_at_fixed_rate_is_that_of_real_packets(groups):
-    model = trained(models.fixed(groups=groups), sample_rate=1.0)
     packet = 51 if groups[0][0] == 5 else 1000
+    packets = reference.encode(models.fixed(groups=groups), np.zeros((9000, 3), np.int16), packet)
+    model = trained(models.fixed(groups=groups), 8 * sum(map(len, packets)) / 27000, sample_rate=1.0)
     model = replace(model, packet=packet, figures=replace(model.figures, packet=packet))
-    first = reference.encode(model, np.zeros((3000, 3), np.int16))[0]
-    rows = len(reference.Decoder(model).decode(first).samples)
+    rows = np.median([len(part.samples) for part in map(reference.Decoder(model).decode, packets)])
     assert report.Facts(model, {}).delay == rows

@@ -10,7 +10,7 @@ from qcs_embed.evaluation.baselines.excerpts import excerpt, halves
 from qcs_embed.host import measure
 from qcs_embed.model import Signal
 
-__all__ = ["Curve", "Match", "Point", "curves", "curves_in_full", "excerpt", "halves", "matches"]
+__all__ = ["Curve", "Match", "Point", "bits_of", "curves", "curves_in_full", "excerpt", "halves", "matches"]
 
 Segments = Sequence[np.ndarray]
 
@@ -37,13 +37,34 @@ def _curves(
 ) -> dict[str, Curve]:
     if not fit or not test:
         return {}
-    power = measure.power(signal, whole) / sum(x.size for x in whole)
+    power = _power(signal, whole)
     if signal.front_end:
         return compressive.curves(signal, fit, test, power)
     if near.exact:
-        scale = [channel.scale for channel in signal.channels]
-        rates = lossless.rates([x / scale for x in fit], [x / scale for x in test])
-        return {name: [(bits, near.nmse_db)] for name, bits in rates.items()}
+        return {name: [(bits, near.nmse_db)] for name, bits in _lossless(signal, fit, test).items()}
+    return transforms.curves(*_in_deviations(signal, fit, test), power, near, max_rows)
+
+
+def bits_of(
+    name: str, signal: Signal, fit: Segments, test: Segments, near: Point, max_rows: int | None
+) -> float | None:
+    """One codec's rate at `near`'s error, from an excerpt of `test`. None if it has none there."""
+    part = excerpt(signal, test)
+    if near.exact:
+        return _lossless(signal, fit, part).get(name)
+    return transforms.bits_of(name, *_in_deviations(signal, fit, part), _power(signal, test), near.nmse_db, max_rows)
+
+
+def _power(signal: Signal, segments: Segments) -> float:
+    return measure.power(signal, segments) / sum(x.size for x in segments)
+
+
+def _lossless(signal: Signal, fit: Segments, test: Segments) -> dict[str, float]:
+    scale = [channel.scale for channel in signal.channels]
+    return lossless.rates([x / scale for x in fit], [x / scale for x in test])
+
+
+def _in_deviations(signal: Signal, fit: Segments, test: Segments) -> tuple[Segments, Segments]:
     mean, deviation = np.concatenate(fit).mean(0, dtype=float), [channel.deviation for channel in signal.channels]
-    fit, test = ([((x - mean) / deviation).astype(np.float32) for x in part] for part in (fit, test))
-    return transforms.curves(fit, test, power, near, max_rows)
+    known, new = ([((x - mean) / deviation).astype(np.float32) for x in part] for part in (fit, test))
+    return known, new

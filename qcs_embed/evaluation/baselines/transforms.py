@@ -37,6 +37,14 @@ def curves(fit: Segments, test: Segments, power: float, near: Point, max_rows: i
     return {name: tracer.around(near) for _, name, tracer in best.values()}
 
 
+def bits_of(
+    name: str, fit: Segments, test: Segments, power: float, nmse_db: float, max_rows: int | None
+) -> float | None:
+    make = dict(_codecs(fit, test, max_rows)).get(name)
+    bits = Tracer(make(), power).bits_at(nmse_db) if make else np.inf
+    return bits if np.isfinite(bits) else None
+
+
 def _codecs(fit: Segments, test: Segments, max_rows: int | None) -> Iterator[tuple[str, Callable[[], Coder]]]:
     """Those whose windows fit the data, and hold no row back for longer than `max_rows`."""
     channels, longest = fit[0].shape[1], max(map(len, fit))

@@ -11,6 +11,7 @@ from qcs_embed.model import Model
 from qcs_embed.verification.emulator.machine import Machine
 
 CHUNK_FRAMES = 8
+WAIT_STATES = 2  # as on an nRF52 at 64 MHz
 COUNTED_CYCLES = 3_000_000  # counting is slow, so each kind of input stops after about this many
 
 
@@ -21,6 +22,12 @@ class Cost:
     flash: int
     ram: int  # the encoder, its packet buffer and the stack
     stack: int
+    flash_reads: int = 0  # mean for a window of typical input: words of weights, tables and constants
+
+    @property
+    def cycles_with_waits(self) -> int:
+        """With code from a cache, and data from a flash that has wait states."""
+        return self.cycles + WAIT_STATES * self.flash_reads
 
 
 class EmulatedEncoder:
@@ -68,18 +75,18 @@ class EmulatedEncoder:
         return np.frombuffer(found, "<i2").reshape(-1, latents)
 
     def _count(self, rows: np.ndarray) -> np.ndarray:
-        """(windows, 2): cycles and stack of pushing each window whole. Packets are dropped, at no cost."""
+        """(windows, 3): cycles, stack and flash reads of pushing each window whole. Packets are dropped, at no cost."""
         hop, calls, total = self.model.codec.hop, [], 0
         self._call("init", self._state, self.model.packet)
         for window in rows[: len(rows) // hop * hop].reshape(-1, self.model.codec.frame_in):
             call = self._machine.call("qcs_harness_push", self._state, 0, self._place(window), hop)
-            calls.append((call.cycles, call.stack))
+            calls.append((call.cycles, call.stack, call.flash_reads))
             if (total := total + call.cycles) > COUNTED_CYCLES and len(calls) >= 32:
                 break
         return np.array(calls)
 
     def cost(self, typical: np.ndarray, hostile: np.ndarray) -> Cost:
         usual = self._count(typical)
-        worst_cycles, stack = np.vstack([usual, self._count(hostile)]).max(0).tolist()
+        worst_cycles, stack, _ = np.vstack([usual, self._count(hostile)]).max(0).tolist()
         ram = self._call("ram") + self._machine.static_ram + stack
-        return Cost(round(usual[:, 0].mean()), worst_cycles, self._machine.flash, ram, stack)
+        return Cost(round(usual[:, 0].mean()), worst_cycles, self._machine.flash, ram, stack, round(usual[:, 2].mean()))

@@ -82,6 +82,7 @@ class Call(NamedTuple):
     value: int  # the result register, as a signed 32-bit number
     cycles: int  # modelled; 0 if they were not counted
     stack: int  # peak bytes
+    flash_reads: int  # words of data, and not of code
 
 
 class _Probe(ctypes.Structure):
@@ -90,6 +91,7 @@ class _Probe(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_void_p) for name in ("read_register", "write_register", "stop", "sites", "last")),
         *((name, ctypes.c_uint32) for name in ("code_start", "code_size", "stack_start", "lowest", "blocks_left")),
+        *((name, ctypes.c_uint32) for name in ("ram_start", "flash_reads")),
         *((name, ctypes.c_int) for name in ("sp", "pc", "status")),
     )
 
@@ -151,6 +153,7 @@ class Machine:
             code_start=FLASH_START,
             code_size=len(self._code),
             stack_start=_STACK_START,
+            ram_start=RAM_START,
             sp=self._core.architecture.sp,
             pc=self._core.architecture.pc,
             status=self._core.architecture.status,
@@ -192,6 +195,7 @@ class Machine:
         engine.reg_write(architecture.link, _RETURN | architecture.code_bit)
         self._sites.view(np.uint32).fill(0)
         self._probe.last, self._probe.lowest, self._probe.blocks_left = None, _STACK_END, self.block_limit
+        self._probe.flash_reads = 0
         try:
             engine.emu_start(self.address(symbol), _RETURN)
         except unicorn.UcError as error:
@@ -200,7 +204,7 @@ class Machine:
             raise self._fault(symbol, "it did not return", pc)
         self._check_alignment(symbol)
         result = ctypes.c_int32(engine.reg_read(architecture.arguments[0])).value
-        return Call(result, self._cycles() if count else 0, _STACK_END - self._probe.lowest)
+        return Call(result, self._cycles() if count else 0, _STACK_END - self._probe.lowest, self._probe.flash_reads)
 
     def _fault(self, symbol: str, cause: str, pc: int) -> CheckError:
         return CheckError(f"{symbol} failed on the emulated {self._name} at {pc:#x}: {cause}.")

@@ -16,14 +16,15 @@ typedef struct {
     uint32_t unaligned;         /* the address of an unaligned access by the instruction here */
 } site;
 
-/* emulator.py declares the same fields. */
+/* machine.py declares the same fields. */
 typedef struct {
     int (*read_register)(void *engine, int id, void *value);
     int (*write_register)(void *engine, int id, const void *value);
     int (*stop)(void *engine);
     site *sites, *last;
     uint32_t code_start, code_size, stack_start, lowest, blocks_left;
-    int sp, pc, status; /* register ids; status is 0 except on Arm */
+    uint32_t ram_start, flash_reads; /* flash lies below RAM, and cannot be written */
+    int sp, pc, status;              /* register ids; status is 0 except on Arm */
 } probe;
 
 static site *site_at(const probe *p, uint32_t address)
@@ -76,6 +77,8 @@ EXPORT void on_access(void *engine, int type, uint64_t address, int size, int64_
     if (p->status)
         clear_it_state(engine, p);
     watch_stack(engine, p, (uint32_t)address);
+    if (address < p->ram_start)
+        p->flash_reads += ((uint32_t)size + 3) / 4;
     if (address & (uint32_t)(size - 1) & 3) {
         uint32_t pc = 0;
         p->read_register(engine, p->pc, &pc);
