@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 def add_parsers(commands: Commands) -> None:
     about = "what is in a model, or how a recording is read"
     parser = commands.add_parser("inspect", help=about, description=f"Shows {about}.")
-    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help="models, or the files of one recording")
     parser.add_argument("--json", action="store_true", help="print JSON in place of text")
     add_reading_options(parser)
     parser.set_defaults(run=_inspect)
@@ -24,18 +25,22 @@ def add_parsers(commands: Commands) -> None:
 def _inspect(arguments: argparse.Namespace) -> None:
     from qcs_embed import modelfile
 
-    if is_model(arguments.file):
-        facts = _describe(modelfile.load(arguments.file))
-    else:
-        facts = read_recording([arguments.file], arguments).describe()
+    found = [_describe(modelfile.load(file)) for file in arguments.files if is_model(file)]
+    if recordings := [file for file in arguments.files if not is_model(file)]:
+        found.append(read_recording(recordings, arguments).describe())
     if arguments.json:
-        print(json.dumps(facts, indent=2))
-        return
+        print(json.dumps(found if len(found) > 1 else found[0], indent=2))
+    else:
+        print(*("\n".join(_lines(facts)) for facts in found), sep="\n\n")
+
+
+def _lines(facts: dict[str, Any]) -> Iterator[str]:
     for key, value in facts.items():
         if key == "channels":
-            print("channels:", *(f"  {_plain(channel)}" for channel in value), sep="\n")
+            yield "channels:"
+            yield from (f"  {_plain(channel)}" for channel in value)
         elif value not in (None, []):
-            print(f"{key}: {_plain(value)}")
+            yield f"{key}: {_plain(value)}"
 
 
 def _plain(value: Any) -> str:

@@ -26,8 +26,12 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     add("--sample-rate", type=float, metavar="HZ", help="where the file gives none")
     add("--split-at-gaps", action="store_true", help="treat missing values and jumps in time as breaks")
     add("--ignore-time", action="store_true", help="take the rows as evenly spaced")
+    add("--time-column", metavar="NAME[:UNIT]", help="the column that holds time, as in 1 or timer:ms")
+    add("--skip-rows", type=int, metavar="N", help="pass over the first N lines")
+    add("--missing", type=float, metavar="VALUE", help="an error code that stands for a missing value")
+    add("--by-position", action="store_true", help="match channels by their order, whatever their names")
     add("--decimal", choices=".,", metavar="MARK", help="the decimal mark, . or , where the file leaves it open")
-    add("--table", metavar="NAME", help="a workbook's sheet or a MATLAB variable")
+    add("--table", metavar="NAME", help="a workbook's sheet, a MATLAB variable or a TDMS group")
     add("--transpose", action=argparse.BooleanOptionalAction, help="whether each row of an array is a channel")
 
 

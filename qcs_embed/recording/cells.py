@@ -4,16 +4,18 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from datetime import date
 
 import numpy as np
 import pandas as pd
 
 from qcs_embed.errors import InputError
+from qcs_embed.recording.options import MAX_COLUMNS
 from qcs_embed.recording.table import Kind
+from qcs_embed.recording.titles import UNIT
 
 SPACERS = "' \u00a0\u202f’"  # these only ever group thousands
 NUMBER = re.compile(rf"[+-]?((\d+|\d{{1,3}}([.,{SPACERS}]\d{{3}})+)([.,]\d+|\.)?|[.,]\d+)([eE][+-]?\d+)?")
-UNIT = r"(?:[munµμkh]?(?:s|V|A|g|G|T|Hz|Pa|m|N|W|bar)|°?[CFK]|%|°|deg|rad|dps|rpm|ppm|dB|lux)(?:/[a-z]+(?:\^?2|²)?)?"
 QUANTITY = re.compile(rf"(?P<number>{NUMBER.pattern}) ?(?P<unit>{UNIT})?")
 THOUSANDS_OR_FRACTION = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 MISSING = re.compile(r"|[+-]?(nan|inf(inity)?)|#?n/?a|null|none|-+|\?|#[\w/]+[!?]", re.IGNORECASE)
@@ -24,6 +26,7 @@ DATE = re.compile(
 DATE_OR_TIME = re.compile(
     rf"({DATE.pattern})(,?[ T_]+{CLOCK.pattern}[ +:\w-]*)?|{CLOCK.pattern}( ?[AP]M)?", re.IGNORECASE
 )
+SHORT_DATE = re.compile(r"(\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d?))(?:,?[ T_]+(.*)|$)")  # in an order that it does not show
 DAY = 86_400
 
 
@@ -89,7 +92,9 @@ def to_seconds(cells: pd.Series) -> np.ndarray:
     if "," in example:
         cells = cells.str.replace(r"(?<=\d),(?=\d)", ".", regex=True)
     if CLOCK.fullmatch(example):
-        seconds = np.array([_clock_seconds(cell) for cell in cells.tolist()])
+        seconds = np.array([clock_seconds(cell) for cell in cells.tolist()])
+    elif SHORT_DATE.match(example):
+        seconds = _short_date_seconds(cells)
     else:
         seconds = _date_seconds(cells)
     if DATE.match(example):
@@ -98,7 +103,7 @@ def to_seconds(cells: pd.Series) -> np.ndarray:
     return seconds + DAY * np.cumsum(midnights)
 
 
-def _clock_seconds(cell: str) -> float:
+def clock_seconds(cell: str) -> float:
     try:
         match cell.split(":"):
             case hours, minutes, seconds:
@@ -113,15 +118,41 @@ def _clock_seconds(cell: str) -> float:
 
 
 def _date_seconds(cells: pd.Series) -> np.ndarray:
-    def parse(form: str | None, day_first: bool = False) -> pd.Series:
-        with warnings.catch_warnings(action="ignore"):  # pandas remarks on each format it has to infer
-            times = pd.to_datetime(cells, format=form, dayfirst=day_first, utc=True, errors="coerce")
-        return (times - pd.Timestamp("1970", tz="UTC")).dt.total_seconds()
-
     for form in ("ISO8601", None, "mixed"):  # from the fastest to the most forgiving
-        readings = [parse(form)] if form == "ISO8601" else [parse(form), parse(form, day_first=True)]
-        # Is 01/02 in January? Swapping day and month turns each midnight into a leap of a month.
-        best = min(readings, key=lambda seconds: (seconds.isna().sum(), seconds.diff().abs().sum()))
-        if best.notna().mean() > 0.99:
+        with warnings.catch_warnings(action="ignore"):  # pandas remarks on each format it has to infer
+            times = pd.to_datetime(cells, format=form, utc=True, errors="coerce")
+        if times.notna().sum() > 0.99 * cells.str.contains(r"\d").sum():
             break
-    return best.to_numpy(np.float64)
+    return (times - pd.Timestamp("1970", tz="UTC")).dt.total_seconds().to_numpy(np.float64)
+
+
+def _short_date_seconds(cells: pd.Series) -> np.ndarray:
+    """Is 01/02/03 in January? The wrong order turns each midnight into a leap of a month or a year."""
+    parts = cells.str.extract(f"^{SHORT_DATE.pattern}")
+    codes, dates = pd.factorize(parts[0])
+    orders = ["dmy", "ymd"] if "." in dates[0] else ["dmy", "ymd", "mdy"]
+    readings = [np.array([_days(text, order) for text in dates]) for order in orders]
+    faults = [(np.isnan(days).sum(), np.nansum(abs(np.diff(days)))) for days in readings]
+    days, *rivals = (days for days, fault in zip(readings, faults, strict=True) if fault == min(faults))
+    if not all(np.array_equal(days, rival, equal_nan=True) for rival in rivals):
+        days = days - days[0]  # the time of day is known, and the date is not
+    clock = _date_seconds("1970-01-01 " + parts[1].fillna("00:00"))
+    return np.where(codes >= 0, DAY * days[codes] + clock, np.nan)
+
+
+def _days(text: str, order: str) -> float:
+    """Since 1970."""
+    part = dict(zip(order, map(int, re.split(r"\D", text)), strict=True))
+    year = part["y"] if part["y"] > 99 else 1970 + (part["y"] - 70) % 100
+    try:
+        return (date(year, part["m"], part["d"]) - date(1970, 1, 1)).days
+    except ValueError:
+        return np.nan
+
+
+def to_labels(cells: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
+    """A text column's different cells, and each row's position in them. With very many, none."""
+    codes, labels = pd.factorize(cells)
+    if len(labels) > MAX_COLUMNS:
+        return np.full(len(cells), np.nan), ()
+    return np.where(codes >= 0, codes, np.nan), tuple(str(label).strip() for label in labels)

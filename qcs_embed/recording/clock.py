@@ -1,116 +1,158 @@
-"""Time and index columns: which they are, the sample rate they give, and where they jump."""
+"""Time and index columns: which they are, and their unit."""
 
-import re
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qcs_embed.recording.table import Column, Kind, Table
+from qcs_embed.errors import InputError
+from qcs_embed.recording.table import Column, Kind, Table, find_columns
+from qcs_embed.recording.titles import INDEX_NAME, SECONDS_IN, SHORT_TIME_WORDS, TIME_NAME, seconds_east, words_of
 
-SECONDS_IN = {
-    word: seconds
-    for words, seconds in {
-        "ns nanos nanosecond nanoseconds": 1e-9,
-        "us μs usec micros microsecond microseconds": 1e-6,
-        "ms msec millis millisecond milliseconds": 1e-3,
-        "s sec secs second seconds": 1.0,
-        "min minute minutes": 60.0,
-        "h hr hour hours": 3600.0,
-    }.items()
-    for word in words.split()
-}
-TIME_NAME = re.compile(r"time|stamp|elapsed|epoch|\bdate|zeit|temps\b|tiempo|tempo\b|tijd|millis|micros|seconds")
-SHORT_TIME_WORDS = {"t", "ts", "utc", "unix", "tick", "ticks", "clock", *SECONDS_IN}
-INDEX_NAME = re.compile(
-    r"\b(index|idx|i|n|no|nr|num|number|id|row|record|samples?|seq|sequence|counter|frame|packet)\b|^$"
-)
 UNIX_TIMES = (6e8, 4e9)  # 1989 to 2096, in seconds
-SPREADSHEET_DAYS = (32_000, 72_000)  # about the same years, in days since 1900
+TIMER_SPANS = [2**bits / ticks for bits in (15, 16, 24, 31, 32) for ticks in (1, 1e3, 1e6) if 2**bits > 60 * ticks]
+LONGEST_BARE_STEP = 0.25  # with no unit, a step of 8.33 is as likely milliseconds as seconds; one of 0.01 is not
+FEWEST_ROWS = 10  # in fewer, a signal may look like a clock by chance
+JUDGED_ROWS = 10_000  # of a column whose name does not say that it is a clock
 
 
 @dataclass(frozen=True)
 class Clock:
     column: Column
-    ticks: np.ndarray
+    ticks: np.ndarray  # with wraps undone; NaN where a row has none
     seconds_per_tick: float | None = None
     is_index: bool = False
     guessed: bool = False  # whether the unit is only the likely one
 
-    @cached_property
-    def steps(self) -> np.ndarray:
-        return np.diff(self.ticks)
 
-    def jumps(self) -> np.ndarray:
-        """For each step, whether rows are missing there or time ran backwards."""
-        steps = self.steps
-        if not (steps > 0).any():
-            return np.zeros(len(steps), bool)
-        usual, long = np.percentile(steps[steps > 0], [50, 90], method="lower")
-        limit = long + max(usual / 2, 4 * (long - usual))
-        # A stamp that was merely late is followed by a short step. On a coarse clock, every step is.
-        merely_late = (steps + np.append(steps[1:], usual) <= limit + usual) & (np.nanmedian(steps) > 0)
-        backwards = (steps < -usual) & (not self.is_index)  # counters wrap
-        return (steps > limit) & ~merely_late | backwards
-
-    def sample_rate(self) -> float | None:
-        steps = self.steps[~self.jumps() & np.isfinite(self.steps)]
-        changes = np.flatnonzero(steps)
-        if len(changes) > 1 and len(changes) < len(steps):  # a coarse clock is right only where it changes
-            steps = steps[changes[0] + 1 : changes[-1] + 1]
-        if not self.seconds_per_tick or steps.sum() <= 0:
-            return None
-        return float(f"{len(steps) / (steps.sum() * self.seconds_per_tick):.5g}")
-
-
-def find_clocks(table: Table) -> list[Clock]:
+def find_clocks(table: Table, time_column: str | None) -> list[Clock]:
     """The table's time and index columns, the most telling first."""
-    if not table.may_hold_time:
-        return []
-    found = (as_clock(column, values) for column, values in zip(table.columns, table.values.T, strict=True))
-    clocks = [clock for clock in found if clock]
-    if sum(column.kind == Kind.NUMBER for column in table.columns) == 1:  # the only numbers are the signal
-        clocks = [clock for clock in clocks if clock.column.kind == Kind.TIME]
-    return sorted(clocks, key=lambda clock: (not clock.seconds_per_tick, clock.guessed, -np.count_nonzero(clock.steps)))
+    clocks = []
+    if table.may_hold_time:
+        pairs = list(zip(table.columns, table.values.T, strict=True))
+        lone = sum(column.kind == Kind.NUMBER for column in table.columns) == 1  # the only numbers are the signal
+        found = [_as_clock(column, values) for column, values in pairs if column.kind == Kind.TIME or not lone]
+        clocks = sorted(filter(None, found), key=_rank)
+        if clocks and not lone:
+            taken = [clock.column for clock in clocks]
+            clocks += [Clock(c, values) for c, values in pairs if c not in taken and _follows(c, values, clocks[0])]
+    if time_column is None:
+        return clocks
+    name, _, unit = time_column.rpartition(":")
+    name, unit = (name, unit) if name and unit.casefold() in SECONDS_IN else (time_column, "")
+    (column,) = find_columns(table.columns, [name], "--time-column", (Kind.NUMBER, Kind.TIME))
+    values = table.values[:, column.number - 1]
+    if not _runs_one_way(_known_steps(_unwrapped(values, TIMER_SPANS))):
+        raise InputError(f"column {column.label} does not run one way, so it is no time. Give another --time-column.")
+    chosen = replace(_as_time(replace(column, unit=unit or column.unit), values), column=column)
+    return [chosen, *(clock for clock in clocks if clock.column != column)]
 
 
-def as_clock(column: Column, values: np.ndarray) -> Clock | None:
-    """A column of numbers is a clock only if its name and its values both say so."""
-    if column.kind == Kind.TIME:
-        return Clock(column, values, 1.0)
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name).casefold())
-    name, unit = " ".join(words), column.unit.casefold()
-    says_time = bool(TIME_NAME.search(name))
+def _rank(clock: Clock) -> tuple[bool, bool, bool, int]:
+    return not clock.seconds_per_tick, clock.guessed, clock.is_index, -int(np.count_nonzero(_known_steps(clock.ticks)))
+
+
+def _as_clock(column: Column, values: np.ndarray) -> Clock | None:
+    """The less a column's name says so, the more its values must."""
+    if column.kind != Kind.NUMBER:
+        return _as_time(column, values) if column.kind == Kind.TIME else None
+    words, unit = words_of(column.name), column.unit.casefold()
+    says_time = bool(TIME_NAME.search(" ".join(words)))
     hints_time = (bool(SHORT_TIME_WORDS.intersection(words)) and not unit) or unit in SECONDS_IN
-    says_index = bool(INDEX_NAME.search(name)) and (bool(name) or column.number == 1)
     is_bare_first = column.number == 1 and not column.name
-    if column.kind != Kind.NUMBER or not (says_time or hints_time or says_index):
+    says_index = bool(INDEX_NAME.search(" ".join(words)))
+    head = values[np.isfinite(values)][: None if says_time else JUDGED_ROWS].astype(np.float64)
+    if not np.diff(head).any():
         return None
 
-    ticks = np.where(np.isfinite(values), values.astype(np.float64), np.nan)
+    is_unix = _unix_tick(head) is not None
+    if not (says_time or hints_time or is_unix) and not (head % 1).any():
+        steps = np.diff(_uncycled(head))
+        ones = np.mean(steps == 1)
+        counts_rows = ones >= (0.3 if says_index or is_bare_first else 0.8) and np.mean(steps > 0) >= 0.9
+        counts_packets = says_index and bool(np.isin(steps, (0, 1)).all()) and np.count_nonzero(steps) >= FEWEST_ROWS
+        if np.ptp(head) >= 3 and (counts_packets or (counts_rows and (says_index or len(head) >= FEWEST_ROWS))):
+            return Clock(column, _uncycled(values), is_index=True)
+        if (says_index or is_bare_first) and ones == 1 and head[-1] - head[0] == len(steps):
+            return Clock(column, _uncycled(values), is_index=True)
+    head = _unwrapped(head, TIMER_SPANS)
+    if says_time or (is_unix and (hints_time or not column.name)):
+        return _as_time(column, values) if _runs_one_way(np.diff(head)) else None
+    return _as_time(column, values) if (hints_time or is_bare_first or is_unix) and rises_evenly(head) else None
+
+
+def _as_time(column: Column, values: np.ndarray) -> Clock:
+    if column.kind == Kind.TIME:  # minutes and seconds start again each hour
+        seconds = values if (values >= 3600).any() else _unwrapped(values, [3600])
+        return Clock(column, seconds - seconds_east(f"{column.name} {column.unit}"), 1.0)
+    ticks = _unwrapped(values, TIMER_SPANS)
     known = ticks[np.isfinite(ticks)]
-    steps = np.diff(known)
-    if not steps.any():
-        return None
-    if says_index and not says_time and not hints_time and np.mean(steps == 1) >= 0.9 and known[0] < UNIX_TIMES[0]:
-        return Clock(column, ticks, is_index=True)
-    one_way = min(np.sum(steps < 0), np.sum(steps > 0)) <= 0.1 * np.count_nonzero(steps)
-    if not (one_way if says_time else (hints_time or is_bare_first) and rises_evenly(known)):
-        return None
-
-    if stated := [SECONDS_IN[word] for word in (unit, *reversed(words)) if word in SECONDS_IN]:
-        return Clock(column, ticks, stated[0])
-    for tick in (1, 1e-3, 1e-6, 1e-9):
-        if UNIX_TIMES[0] < known[0] * tick < UNIX_TIMES[1]:  # though as seconds, it could be an uptime in finer ticks
-            return Clock(column, ticks, tick, guessed=tick == 1 and bool(np.median(abs(steps)) > 1))
-    # Fractions are nearly always seconds, or else a spreadsheet's days. Whole numbers could be any unit.
-    like_seconds = (known % 1).any() and not unit and not SPREADSHEET_DAYS[0] < known[0] < SPREADSHEET_DAYS[1]
+    said = [SECONDS_IN[word] for word in (column.unit.casefold(), *words_of(column.name)[::-1]) if word in SECONDS_IN]
+    if said and not (known[0] * said[0] > UNIX_TIMES[1] and _unix_tick(known)):
+        return Clock(column, ticks, said[0])
+    step = np.median(abs(np.diff(known)))
+    if tick := _unix_tick(known):
+        return Clock(column, ticks, tick, guessed=tick == 1 and bool(step > 1))
+    # Spreadsheets count days since 1900, in small fractions too.
+    like_seconds = (known % 1).any() and step <= LONGEST_BARE_STEP and not column.unit and not 32e3 < known[0] < 72e3
     return Clock(column, ticks, 1.0 if like_seconds else None, guessed=True)
 
 
-def rises_evenly(values: np.ndarray) -> bool:
-    steps = np.diff(values.astype(np.float64))
-    if len(steps) < 4:
+def _unix_tick(known: np.ndarray) -> float | None:
+    """An uptime in finer ticks can have a Unix time's size, but then its rows would be some odd hours apart."""
+    for tick in (1, 1e-3, 1e-6, 1e-9):
+        if UNIX_TIMES[0] < known[0] * tick < UNIX_TIMES[1] and UNIX_TIMES[0] < known[-1] * tick < UNIX_TIMES[1]:
+            step = np.median(abs(np.diff(known))) * tick
+            return tick if step < 950 or abs(step - 600 * round(step / 600)) < 5 else None
+    return None
+
+
+def _follows(column: Column, values: np.ndarray, clock: Clock) -> bool:
+    """Whether a column is the same time again, in seconds or a thousandth of them, whatever its name."""
+    both = np.flatnonzero(np.isfinite(values[:JUDGED_ROWS] + clock.ticks[:JUDGED_ROWS]))
+    if column.kind != Kind.NUMBER or not clock.seconds_per_tick or len(both) < FEWEST_ROWS:
         return False
-    usual = np.median(steps)
-    return bool(usual > 0 and np.mean(abs(steps - usual) <= usual / 2) >= 0.9 and np.mean(steps > 0) >= 0.95)
+    ours, seconds = _unwrapped(values[both], TIMER_SPANS), clock.ticks[both] * clock.seconds_per_tick
+    span = np.ptp(seconds)
+    return any(np.ptp(ours * tick - seconds) < 0.05 * span for tick in (1, 1e-3, 1e-6, 1e-9)) and not column.unit
+
+
+def _known_steps(ticks: np.ndarray) -> np.ndarray:
+    return np.diff(ticks[np.isfinite(ticks)])
+
+
+def _runs_one_way(steps: np.ndarray) -> bool:
+    return bool(steps.any() and min(np.sum(steps < 0), np.sum(steps > 0)) <= 0.1 * np.count_nonzero(steps))
+
+
+def _unwrapped(values: np.ndarray, spans: list[float] | list[int]) -> np.ndarray:
+    """A timer wrapped where adding its span makes a backward step an ordinary one."""
+    ticks = np.where(np.isfinite(values), values.astype(np.float64), np.nan)
+    steps = np.diff(ticks, prepend=ticks[:1])
+    if (steps < 0).any() and (steps > 0).any():
+        usual = np.median(steps[steps > 0])
+        for span in spans:
+            wraps = (steps + span >= 0) & (steps + span <= min(4 * usual, span / 2))
+            if wraps.any() and np.nanmax(ticks) - np.nanmin(ticks) < span:
+                return ticks + span * np.cumsum(wraps)
+    return ticks
+
+
+def _uncycled(values: np.ndarray) -> np.ndarray:
+    """A counter starts again after its largest value."""
+    ticks = np.where(np.isfinite(values), values.astype(np.float64), np.nan)
+    steps = np.diff(ticks, prepend=ticks[:1])
+    span = np.nanmax(ticks) - np.nanmin(ticks) + 1
+    return ticks + span * np.cumsum(steps < -span / 2)
+
+
+def rises_evenly(values: np.ndarray) -> bool:
+    """With jitter, with rows missing, or in the stairs of a coarse clock."""
+    steps = np.diff(values.astype(np.float64))
+    rises = steps[steps > 0]
+    if len(rises) < 4 or np.mean(steps < 0) > 0.05:
+        return False
+    if len(rises) < 0.9 * len(steps):
+        return bool((steps >= 0).all() and np.corrcoef(values, np.arange(len(values)))[0, 1] > 0.995)
+    multiples = rises / np.percentile(rises, 20)
+    on_grid = (abs(multiples - multiples.round()) < 0.15) | (multiples > 10)
+    return bool(max(np.mean(abs(rises / np.median(rises) - 1) <= 0.5) + 0.1, np.mean(on_grid)) >= 0.9)

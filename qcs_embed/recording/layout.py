@@ -1,27 +1,19 @@
-"""How a text file is laid out, judged from its first lines: separator, columns, header and first row."""
+"""How a text file is laid out, judged from its first lines: separator, columns and first row."""
 
 import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from qcs_embed.errors import InputError
-from qcs_embed.recording.cells import NUMBER, UNIT, kind_of
-from qcs_embed.recording.options import check_width
-from qcs_embed.recording.table import Column, Kind, name_columns
+from qcs_embed.recording.cells import DATE, kind_of
+from qcs_embed.recording.table import Kind
 
 SEPARATORS = "\t;|, "  # in order of preference
+MOST_SETTINGS = 50  # lines above the header that look like rows
 COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//)+\s*")  # but not a spreadsheet's #N/A or #DIV/0!
-UNIT_CELL = re.compile(
-    rf"{UNIT}|[(\[].*[)\]]|.*[/°%²^].*|hh:mm.*|-|TS|RN|(?i:sec(ond)?s?|volts?|deg.*|counts?|lsb|raw)"
-)
-SETTING = re.compile(r"[+-]?\d*\.?\d+[eE][+-]?\d+")
-STATED_RATE = re.compile(
-    r"\b(?:sampl\w*[ _]?(?:rate|freq\w*)|fs)\W*?(?:[(\[](k?)Hz[)\]])?[\s:=,;\"]*(\d+(?:[.,]\d{1,2}|\.\d+)?)"
-    r"\s*(?:(k?)(?:Hz|S/s|sps)|[\s,;\"]*$)",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -43,8 +35,10 @@ def find_dialect(rows: Sequence[str], decimal: str | None) -> Dialect:
     def score(separator: str) -> tuple[int, int]:
         # Tabs must not pass for spaces, or the words of a date would outnumber the columns.
         split = csv.reader(rows, delimiter=separator, quotechar=quote, skipinitialspace=True)
-        kinds = Counter(kind_of(cell.strip()) for cells in split for cell in cells)
-        return kinds[Kind.NUMBER], -kinds[Kind.TEXT]
+        cells = [cell.strip() for cells in split for cell in cells]
+        kinds = Counter(map(kind_of, cells))
+        dates = sum(bool(DATE.match(cell)) and kind_of(cell) == Kind.TIME for cell in cells)  # "4 Mar 2024" has two
+        return kinds[Kind.NUMBER] + 2 * dates, -kinds[Kind.TEXT]
 
     return Dialect(max(SEPARATORS.replace(",", "") if commas_are_decimal else SEPARATORS, key=score), quote)
 
@@ -53,7 +47,10 @@ def column_kinds(lines: Sequence[Sequence[str]]) -> list[Kind]:
     """What each column mostly holds. A second look leaves out the titles among the lines."""
     kinds = _usual_kinds(lines)
     rows = [cells for cells in lines if Kind.NUMBER in kinds and is_row(cells, kinds)]
-    return _usual_kinds(rows) if rows else kinds
+    kinds = _usual_kinds(rows) if rows else kinds
+    if kinds[0] == Kind.TEXT and sum(not cells[0] for cells in rows) > len(rows) / 2:
+        kinds[0] = Kind.EMPTY  # its few words are the names of settings
+    return kinds
 
 
 def _usual_kinds(rows: Sequence[Sequence[str]]) -> list[Kind]:
@@ -76,57 +73,45 @@ def is_row(cells: Sequence[str], kinds: Sequence[Kind]) -> bool:
     return fits > words or says_missing
 
 
-def find_columns(above: Sequence[str], dialect: Dialect, kinds: Sequence[Kind]) -> list[Column]:
-    """Names and units from the lines above the first row. Titles and comments are passed over."""
-    width = max(index for index, kind in enumerate(kinds) if kind == Kind.NUMBER) + 1
-    lines = [(number, line) for number, line in enumerate(above, 1) if any(map(str.isalnum, line))]
-    units: list[str] = []
-    for position in reversed(range(len(lines))):
-        number, line = lines[position]
-        comment = COMMENT.match(line)
-        cells = _titles(line, dialect, kinds)
-        filled = [cell for cell in cells if cell]
-        if all(map(NUMBER.fullmatch, filled)):  # a cut-off row, or columns that are only numbered
-            continue
-        if comment and len(kinds) == 1 and " " in cells[0]:  # a remark, not the name of the only column
-            continue
-        exact = comment or dialect.separator == " " or len(kinds) == 1
-        fits = width <= len(cells) <= len(kinds) if exact else len(cells) >= width
-        has_header_above = position > 0 and len(_titles(lines[position - 1][1], dialect, kinds)) >= width
-        if not units and has_header_above and 2 * sum(bool(UNIT_CELL.fullmatch(cell)) for cell in filled) > len(filled):
-            units = cells
-        elif has_header_above and (len(filled) < len(cells) - 1 or any(map(SETTING.fullmatch, filled))):
-            continue  # an instrument's settings, between the names and the rows
-        elif fits and not STATED_RATE.search(line):
-            check_width(len(cells))
-            titles = [
-                "" if kind_of(cell) == Kind.TIME else cell for cell in [*cells, *[""] * (len(kinds) - len(cells))]
-            ]
-            return name_columns(titles, units, [*kinds, *[Kind.EMPTY] * (len(titles) - len(kinds))])
-        elif not exact and len(filled) > 1 and not any(map(NUMBER.fullmatch, filled)) and position == len(lines) - 1:
-            raise InputError(
-                f"line {number} has {len(cells)} names, but the rows have {len(kinds)} values. "
-                "Name every column, or start that line with # if it is no header."
-            )
-    return name_columns([""] * len(kinds), (), kinds)
+def first_row(head: Sequence[str], dialect: Dialect, kinds: Sequence[Kind]) -> int:
+    """The first line that looks like a row, unless it is among settings that lie above the header."""
+    lines = [[] if COMMENT.match(line) else dialect.split(line) for line in head]
+    rows = [
+        index
+        for index, cells in enumerate(lines)
+        if is_row(cells, kinds) and not _is_numbered_header(cells, "".join(head[index + 1 : index + 2]), kinds)
+    ]
+    if not rows:
+        raise InputError(
+            f"there is no row of numbers in the first {len(head)} lines. Check that this is the right file."
+        )
+    first = rows[0]
+    for count, (row, following) in enumerate(pairwise(rows[: min(MOST_SETTINGS, len(rows) // 2) + 1]), 1):
+        headers = [cells for cells in lines[row + 1 : following] if is_header(cells, kinds)]
+        labelled = all(is_labelled(lines[index], kinds) for index in rows[:count])
+        earlier = [cells for cells in lines[:first] if is_header(cells, kinds)]
+        # Straight after rows that have their own header, a line of words is a fault among them.
+        is_new = headers and headers[-1] not in earlier and (not earlier or following > row + 2) and count <= 3
+        if is_new or (labelled and (headers or not earlier) and not is_labelled(lines[following], kinds)):
+            first = following
+    return first
 
 
-def _titles(line: str, dialect: Dialect, kinds: Sequence[Kind]) -> list[str]:
-    comment = COMMENT.match(line)
-    line = line[comment.end() :] if comment else line  # numpy.savetxt writes its header as a comment
-    cells = dialect.split(line)
-    if dialect.separator == " " and len(cells) > len(kinds):  # names with spaces, or units after them
-        spaced = re.split(r"\s{2,}", line.strip())
-        cells = spaced if len(spaced) == len(kinds) else re.split(r"\s+(?![(\[])", line.strip())
-    if dialect.separator == " " and len(cells) == len(kinds) - 1 and list(kinds[:2]) == [Kind.TIME] * 2:
-        cells.insert(0, "date")  # one name over a date and a time
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+def is_header(cells: Sequence[str], kinds: Sequence[Kind]) -> bool:
+    """Whether a line has another word over each of several columns of numbers or times."""
+    typed = [cell for cell, kind in zip(cells, kinds, strict=False) if kind in (Kind.NUMBER, Kind.TIME)]
+    words = {cell for cell in typed if kind_of(cell) == Kind.TEXT}
+    return len(words) == kinds.count(Kind.NUMBER) + kinds.count(Kind.TIME) > 1
 
 
-def stated_rate(above: Sequence[str]) -> float | None:
-    """From a line such as "Sample Rate = 100 Hz"."""
-    for found in filter(None, map(STATED_RATE.search, above)):
-        return float(found[2].replace(",", ".")) * (1000 if found[1] or found[3] else 1) or None
-    return None
+def is_labelled(cells: Sequence[str], kinds: Sequence[Kind]) -> bool:
+    """Whether a line starts with a word where rows do not, as a setting or a total does."""
+    return kinds[0] != Kind.TEXT and bool(cells) and cells[0][:1].isalpha() and kind_of(cells[0]) == Kind.TEXT
+
+
+def _is_numbered_header(cells: list[str], below: str, kinds: Sequence[Kind]) -> bool:
+    """Such as "0,1,2" or ",0,1" from pandas, or "time,1,2" from an oscilloscope."""
+    numbers = [str(number) for number in range(len(cells))]
+    if kinds[0] != Kind.TEXT and kind_of(cells[0]) in (Kind.TEXT, Kind.EMPTY):
+        return cells[1:] in (numbers[1:], numbers[:-1]) and len(cells) > 2
+    return cells == numbers and below.count(".") >= len(cells) > 1

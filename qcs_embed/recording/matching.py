@@ -45,7 +45,7 @@ def match(
     if missing := [name for name in names if name.casefold() not in positions]:
         raise InputError(
             f"The recording has channels {listed(recording.names)}, and lacks {listed(missing)} of {owner}. "
-            "If they are the same signals, rename its columns."
+            "If they are the same signals in the same order, give --by-position."
         )
     order = [positions[name.casefold()] for name in names]
     unused = [f"{name} (not in {owner})" for index, name in enumerate(recording.names) if index not in order]

@@ -20,10 +20,16 @@ class ReadOptions:
     decimal: str | None = None  # "." or ","
     table: str | None = None  # a workbook's sheet, or a variable of a .mat or .npz file
     transpose: bool | None = None  # whether an array holds a channel in each row
+    skip_rows: int | None = None  # lines of text, or rows of a sheet or an array, to pass over
+    time_column: str | None = None  # a name or position, and perhaps a unit: "timer:ms"
+    missing: float | None = None  # the value that a sensor gives when it has none
+    by_position: bool = False  # match channels by their order, whatever their names
 
     def __post_init__(self) -> None:
         if self.sample_rate is not None and not 0 < self.sample_rate < math.inf:
             raise InputError(f"The sample rate is {self.sample_rate}. Give a positive number of Hz.")
+        if self.skip_rows is not None and self.skip_rows < 0:
+            raise InputError(f"--skip-rows is {self.skip_rows}. Give 0 or more.")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"The decimal mark is {self.decimal!r}. Give --decimal . or --decimal ,")
 

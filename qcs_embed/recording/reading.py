@@ -1,13 +1,18 @@
 """Files and folders to one recording."""
 
+import gzip
 import re
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from qcs_embed.errors import InputError
-from qcs_embed.recording import formats
+from qcs_embed.recording import formats, instruments
 from qcs_embed.recording.channels import to_recording
+from qcs_embed.recording.libraries import parsing
 from qcs_embed.recording.matching import match
 from qcs_embed.recording.options import ReadOptions
 from qcs_embed.recording.samples import Recording
@@ -18,10 +23,14 @@ READERS: dict[str, Callable[[Path, ReadOptions], Table]] = {
     ".npy": formats.read_npy,
     ".npz": formats.read_npz,
     ".mat": formats.read_matlab,
-    ".hea": formats.read_wfdb,
-    **dict.fromkeys((".wav", ".flac"), formats.read_sound),
+    ".hea": instruments.read_wfdb,
+    ".parquet": formats.read_parquet,
+    ".tdms": instruments.read_tdms,
+    ".json": instruments.read_edge_impulse,
+    **dict.fromkeys((".edf", ".bdf"), instruments.read_edf),
+    **dict.fromkeys((".wav", ".flac"), instruments.read_sound),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), formats.read_workbook),
-    **dict.fromkeys((".csv", ".tsv", ".txt", ".log", ".dat"), formats.read_text),
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".log", ".dat", ".lvm"), formats.read_text),
 }
 NOT_A_RECORDING = re.compile(r"\.|~\$|__MACOSX|readme|licen[cs]e", re.IGNORECASE)
 
@@ -34,9 +43,30 @@ def read(paths: Sequence[Path | str], options: ReadOptions = ReadOptions()) -> R
     recordings = {}
     for file in files:
         with _naming(file):
-            reader = READERS.get(file.suffix.lower(), formats.read_text)
-            recordings[file] = to_recording(reader(file, options), options)
+            recordings[file] = to_recording(_table(file, options), options)
     return _join(recordings)
+
+
+def _table(file: Path, options: ReadOptions) -> Table:
+    if file.suffix.lower() == ".gz":
+        # Windows cannot delete an array while it is mapped.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            unpacked = Path(folder, f"unpacked{Path(file.stem).suffix}")
+            with parsing("a gzip file"), gzip.open(file) as source, unpacked.open("wb") as target:
+                shutil.copyfileobj(source, target)
+            return _table(unpacked, options)
+    reader = READERS.get(file.suffix.lower(), formats.read_text)
+    table = reader(file, options)
+    if not (skipped := options.skip_rows) or reader in (formats.read_text, formats.read_workbook):  # those skip lines
+        return table
+    if skipped >= len(table.values):
+        raise InputError(f"--skip-rows {skipped} leaves nothing. Give a smaller number.")
+    start = table.start + skipped / table.sample_rate if table.start is not None and table.sample_rate else None
+    return replace(table, values=table.values[skipped:], start=start, locate=lambda row: table.locate(row + skipped))
+
+
+def _suffix(file: Path) -> str:
+    return Path(file.name.lower().removesuffix(".gz")).suffix
 
 
 @contextmanager
@@ -53,7 +83,7 @@ def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         # PhysioNet users name a record by its signal file, or with no suffix.
         header = path.with_suffix(".hea")
-        if path.suffix.lower() in ("", ".dat") and header.is_file():
+        if path.suffix.lower() in ("", ".dat", ".mat") and header.is_file():
             return [header]
         if not path.is_file():
             raise InputError(f"{path}: there is no such file or folder. Check the path.")
@@ -61,14 +91,24 @@ def _files(path: Path) -> list[Path]:
     files = [
         file
         for file in path.rglob("*")
-        if file.suffix.lower() in READERS
+        if _suffix(file) in READERS
         and file.is_file()
         and not any(map(NOT_A_RECORDING.match, file.relative_to(path).parts))
     ]
     if not files:
         raise InputError(f"{path}: the folder holds no recording. Name files, or use one of {' '.join(READERS)}.")
     headers = [file for file in files if file.suffix == ".hea"]
+    files = [file for file in files if _suffix(file) != ".json"] or files  # beside recordings, JSON describes them
     return sorted(headers or files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
+
+
+def _unnumbered(names: Sequence[str], file: Path) -> list[str]:
+    """Some data sets put each file's number into its names: X097_DE in 97.mat, and X098_DE in 98.mat."""
+    for number in map(int, re.findall(r"\d+", file.stem)):
+        own = re.compile(rf"(?<!\d)0*{number}(?!\d)")
+        if all(map(own.search, names)):
+            return [own.sub("", name, count=1) for name in names]
+    return list(names)
 
 
 def _join(recordings: dict[Path, Recording]) -> Recording:
@@ -86,6 +126,8 @@ def _join(recordings: dict[Path, Recording]) -> Recording:
                     "Choose the same ones with --columns, or leave a file out."
                 )
             names = first.names if first.named else None
+            if names and _unnumbered(recording.names, file) == _unnumbered(names, first_file):
+                recording = replace(recording, names=names)
             part = match(recording, names, len(first.names), sample_rate, owner="an earlier file")
             for name, ours, theirs in zip(first.names, part.units, units, strict=True):
                 if ours and theirs and ours != theirs:

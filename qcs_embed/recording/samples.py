@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, Self
 
 import numpy as np
@@ -77,6 +78,7 @@ class Recording:
                 lows.append(channels.min(axis=1))
                 highs.append(channels.max(axis=1))
                 means += channels.sum(axis=1, dtype=np.float64)
+        start = self.starts[0]
         figures = np.min(lows, axis=0).tolist(), np.max(highs, axis=0).tolist(), (means / self.rows).tolist()
         return {
             "rows": self.rows,
@@ -85,6 +87,10 @@ class Recording:
                 for channel in zip(self.names, *figures, self.units, strict=True)
             ],
             "sample_rate": self.sample_rate,
+            "segments": len(self.segments),
+            "start": datetime.fromtimestamp(start, UTC).isoformat()
+            if self.dated and is_date(start) and start
+            else start,
             "notes": list(self.notes),
         }
 

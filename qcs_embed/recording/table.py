@@ -1,6 +1,5 @@
 """What each format's reader returns: all the file's columns, before any is chosen or checked."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,9 +7,9 @@ from enum import StrEnum
 
 import numpy as np
 
-from qcs_embed.support.wording import printable
-
-NAME_AND_UNIT = re.compile(r"(.+?) ?[(\[]([^()\[\]]*)[)\]]")
+from qcs_embed.errors import InputError
+from qcs_embed.recording.titles import name_and_unit
+from qcs_embed.support.wording import listed, printable
 
 
 class Kind(StrEnum):
@@ -26,6 +25,7 @@ class Column:
     name: str = ""
     unit: str = ""
     kind: Kind = Kind.NUMBER
+    labels: tuple[str, ...] = ()  # of a text column with few different cells; its values are positions in these
 
     @property
     def label(self) -> str:
@@ -46,7 +46,7 @@ class Table:
 def name_columns(titles: Sequence[str], units: Sequence[str] = (), kinds: Sequence[Kind] = ()) -> list[Column]:
     """Columns with distinct names. The title "x (mV)" gives a unit, unless the brackets tell titles apart."""
     titles = [printable(title) for title in titles]
-    parts = [found.groups() if (found := NAME_AND_UNIT.fullmatch(title)) else (title, "") for title in titles]
+    parts = [name_and_unit(title) for title in titles]
     uses = Counter(name.casefold() for name, _ in parts)
     columns: list[Column] = []
     for index, (name, unit) in enumerate(parts):
@@ -58,3 +58,24 @@ def name_columns(titles: Sequence[str], units: Sequence[str] = (), kinds: Sequen
             unit = printable(units[index]).strip("()[]")
         columns.append(Column(index + 1, name, unit, kinds[index] if kinds else Kind.NUMBER))
     return columns
+
+
+def find_columns(
+    columns: Sequence[Column], wanted: Sequence[str], option: str = "--columns", kinds: Sequence[Kind] = (Kind.NUMBER,)
+) -> list[Column]:
+    by_name = {str(column.number): column for column in columns}
+    by_name |= {f"{column.name} ({column.unit})".casefold(): column for column in columns}
+    by_name |= {(column.name or f"ch{column.number}").casefold(): column for column in columns}
+    chosen: list[Column] = []
+    for name in wanted:
+        column = by_name.get(name.strip().casefold())
+        if column is None:
+            known = listed(column.name for column in columns if column.name)
+            numbers = f"numbers from 1 to {len(columns)}"
+            raise InputError(f"there is no column {name!r}. Give {option} {numbers}{known and ', or: '}{known}.")
+        if column.kind not in kinds:
+            raise InputError(f"column {column.label} holds no numbers ({column.kind}). Take it out of {option}.")
+        if column in chosen:
+            raise InputError(f"column {column.label} is asked for twice. Name it once in --columns.")
+        chosen.append(column)
+    return chosen

@@ -5,24 +5,31 @@ import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 import pandas as pd
 
 from qcs_embed.errors import InputError
-from qcs_embed.recording.cells import CLOCK, DATE, QUANTITY, decimal_mark, kind_of, to_numbers, to_seconds, unit_of
-from qcs_embed.recording.layout import (
-    COMMENT,
-    Dialect,
-    column_kinds,
-    find_columns,
-    is_row,
-    stated_rate,
+from qcs_embed.recording.cells import (
+    CLOCK,
+    DATE,
+    QUANTITY,
+    decimal_mark,
+    kind_of,
+    to_labels,
+    to_numbers,
+    to_seconds,
+    unit_of,
 )
+from qcs_embed.recording.header import read_header
+from qcs_embed.recording.layout import COMMENT, Dialect, column_kinds, first_row, is_header, is_labelled, is_row
 from qcs_embed.recording.options import ReadOptions, check_width
+from qcs_embed.recording.preamble import opening_rows, stated_rate
 from qcs_embed.recording.printouts import to_plain_rows
+from qcs_embed.recording.samples import is_date
 from qcs_embed.recording.table import Column, Kind, Table
+from qcs_embed.recording.titles import name_and_unit
 from qcs_embed.support.wording import counted
 
 HEAD_LINES = 1000
@@ -36,31 +43,79 @@ def parse(text: str, options: ReadOptions, line_word: str = "line") -> Table:
         raise InputError("this is not text, nor a known kind of recording. Save it as CSV, WAV or .npy.")
     for old, new in REPLACEMENTS.items():
         text = text.replace(old, new) if old[0] in text else text
+    skipped = options.skip_rows or 0
+    *passed_over, text = text.split("\n", skipped)
+    if len(passed_over) < skipped:
+        raise InputError(f"--skip-rows {skipped} leaves nothing. Give a smaller number.")
     text, dialect, labels = to_plain_rows(text, _sample(text), options.decimal)
     kinds = column_kinds([dialect.split(line) for line in _sample(text)])
     check_width(len(kinds) - (kinds[-1] == Kind.EMPTY))
     if Kind.NUMBER not in kinds:
         raise InputError("no column holds plain numbers. Separate the values with commas, semicolons, tabs or spaces.")
     head = _head(text)
-    start = _first_row(head, dialect, kinds)
-    columns = find_columns([labels] if labels else head[:start], dialect, kinds)
-    rows = {number: dialect.split(line) for number, line in enumerate(head[start:][:SAMPLE_ROWS], start + 1)}
-    decimal = options.decimal or _decimal_mark(rows, head[:start], dialect, kinds, line_word)
+    opening = None if skipped else opening_rows([dialect.split(line) for line in head[:SAMPLE_ROWS] if line])
+    start = first_row(head, dialect, kinds)
+    above, notes = head[:start], []
+    if opening and start <= opening.lines:
+        start, above = opening.lines, []
+        notes.append("start time and rate read from the top" if opening.sample_rate else "start time read from the top")
+    elif start and _is_cut_off(head[start - 1], dialect, kinds):
+        notes.append("cut-off first line dropped")
+    elif start and (
+        count := sum(is_row(c, kinds) and not is_labelled(c, kinds) for c in map(dialect.split, above[:-1]))
+    ):
+        notes.append(f"{counted(count, 'line')} of numbers above the header skipped")
+    first_line = skipped + start + 1
+    rows = {number: dialect.split(line) for number, line in enumerate(head[start:][:SAMPLE_ROWS], first_line)}
+    columns = read_header([labels] if labels else above, dialect, kinds, list(rows.values()), skipped)
+    decimal = options.decimal or _decimal_mark(rows, above, dialect, kinds, line_word)
 
-    body, notes = _without_ending(text.split("\n", start)[-1], dialect, kinds)
-    if start and _is_cut_off(head[start - 1], dialect, kinds):
-        notes.insert(0, "cut-off first line dropped")
-    frame, skipped = _only_rows(_parse_cells(body, dialect, decimal, columns), columns)
+    body, ending = _without_ending(text.split("\n", start)[-1], dialect, kinds)
+    frame, dropped = _only_rows(_parse_cells(body, dialect, decimal, columns), columns)
+    line_numbers = frame.index.to_numpy() + first_line
     columns = [_as_found(column, frame[column.number - 1]) for column in columns]
-    line_numbers = frame.index.to_numpy() + start + 1
+    values, columns, remarks = _to_values(frame, columns, decimal)
+    _refuse_another_table(frame, values, columns, first_line, line_word)
+    if kinds[0] != Kind.TEXT and frame[0].dtype.kind == "O":  # a logger that starts again repeats its settings
+        settings = {cells[0] for cells in map(dialect.split, above) if is_labelled(cells, kinds)}
+        values[frame[0].isin(settings).to_numpy()] = np.nan
     return Table(
-        _to_values(frame, columns, decimal),
+        values,
         columns,
-        stated_rate(head[:start]),
-        [*notes, *skipped],
+        opening.sample_rate if opening else stated_rate([*passed_over[:HEAD_LINES], *above, *_beside(above, dialect)]),
+        [*notes, *ending, *dropped, *remarks],
         may_hold_time=True,
+        start=opening.start if opening and not above else None,
         locate=lambda row: f"{line_word} {line_numbers[row]}",
     )
+
+
+def _beside(above: Sequence[str], dialect: Dialect) -> list[str]:
+    """Settings whose values lie under their names, written out as name and value."""
+    lines = pairwise(map(dialect.split, above))
+    pairs = (pair for names, values in lines for pair in zip(names, values, strict=False))
+    return [f"{name}={value}" for name, value in pairs if not re.search(r"\d", name)]
+
+
+def _refuse_another_table(
+    frame: pd.DataFrame, values: np.ndarray, columns: Sequence[Column], first_line: int, line_word: str
+) -> None:
+    """A later header that shares only some names starts another series, and splitting there would merge the two."""
+    kinds = [column.kind for column in columns]
+    typed = [kind in (Kind.NUMBER, Kind.TIME) for kind in kinds]
+    wordy = frame[np.isnan(values[:, typed]).all(axis=1)].drop_duplicates()[:HEAD_LINES].map(str)
+    for index, *cells in wordy.itertuples():
+        same = [
+            name_and_unit(cell.strip())[0] == column.name
+            for cell, column in zip(cells, columns, strict=False)
+            if column.name
+        ]
+        if is_header(cells, kinds) and any(same) and not all(same):
+            line = first_line + index
+            raise InputError(
+                f"{line_word} {line} starts another table, with other names. "
+                f"Save each as a file of its own, or give --skip-rows {line - 1} to read the second alone."
+            )
 
 
 def _head(text: str) -> list[str]:
@@ -73,23 +128,6 @@ def _sample(text: str) -> list[str]:
     if not lines:
         raise InputError(f"there are no numbers in the first {HEAD_LINES} lines. Check that this is the right file.")
     return lines[-SAMPLE_ROWS:]
-
-
-def _first_row(head: Sequence[str], dialect: Dialect, kinds: Sequence[Kind]) -> int:
-    for index, line in enumerate(head):
-        cells = dialect.split(line)
-        below = "".join(head[index + 1 : index + 2])
-        if not COMMENT.match(line) and is_row(cells, kinds) and not _is_numbered_header(cells, below, kinds):
-            return index
-    raise InputError(f"there is no row of numbers in the first {HEAD_LINES} lines. Check that this is the right file.")
-
-
-def _is_numbered_header(cells: list[str], below: str, kinds: Sequence[Kind]) -> bool:
-    """Such as "0,1,2" or ",0,1" from pandas, or "time,1,2" from an oscilloscope."""
-    numbers = [str(number) for number in range(len(cells))]
-    if kinds[0] != Kind.TEXT and kind_of(cells[0]) in (Kind.TEXT, Kind.EMPTY):
-        return cells[1:] in (numbers[1:], numbers[:-1]) and len(cells) > 2
-    return cells == numbers and below.count(".") >= len(cells) > 1
 
 
 def _decimal_mark(
@@ -130,10 +168,9 @@ def _without_ending(body: str, dialect: Dialect, kinds: Sequence[Kind]) -> tuple
     while (start := body.rfind("\n", 0, end) + 1) > 0:
         line = body[start:end]
         cells = dialect.split(line)
-        is_total = kinds[0] != Kind.TEXT and bool(cells) and cells[0][:1].isalpha() and kind_of(cells[0]) == Kind.TEXT
         if _is_cut_off(line, dialect, kinds) and not notes and (end == len(body) or not is_row(cells, kinds)):
             notes.append("cut-off last line dropped")
-        elif is_row(cells, kinds) and not is_total:
+        elif is_row(cells, kinds) and not is_labelled(cells, kinds):
             break
         else:
             footer += any(cells) and not COMMENT.match(line)
@@ -189,17 +226,24 @@ def _as_found(column: Column, cells: pd.Series) -> Column:
     return replace(column, unit=unit_of(cells) or column.unit)
 
 
-def _to_values(frame: pd.DataFrame, columns: Sequence[Column], decimal: str) -> np.ndarray:
+def _to_values(frame: pd.DataFrame, columns: list[Column], decimal: str) -> tuple[np.ndarray, list[Column], list[str]]:
+    """Also the columns with their labels, and notes."""
     values = np.full((len(frame), len(columns)), np.nan)
+    columns, notes = columns.copy(), []
     for index, column in enumerate(columns):
         cells = frame[index]
         if column.kind == Kind.NUMBER:
             values[:, index] = to_numbers(cells, decimal, column.unit)
+        elif column.kind == Kind.TEXT:
+            values[:, index], labels = to_labels(cells)
+            columns[index] = replace(column, labels=labels)
         elif column.kind == Kind.TIME:
             if index and DATE.fullmatch(str(frame.iloc[0, index - 1])) and CLOCK.match(str(cells.iloc[0])):
                 cells = frame[index - 1].astype(str) + " " + cells.astype(str)
             values[:, index] = to_seconds(cells)
+            if DATE.match(str(cells.iloc[0])) and not is_date(values[0, index]):
+                notes = ["the date could be read in several ways or is unset, so times are not dated"]
     spare = frame[len(columns)].dropna()
     overfull = spare.index[~spare.astype(str).str.match(r"\s*($|#|//)").astype(bool)]
     values[frame.index.get_indexer(overfull)] = np.nan
-    return values
+    return values, columns, notes

@@ -75,6 +75,8 @@ def test_description_spans_segments_and_is_json():
         "rows": 3,
         "channels": [{"name": "ch1", "min": 0, "max": 65535, "mean": 43690, "unit": ""}],
         "sample_rate": 10,
+        "segments": 2,
+        "start": None,
         "notes": [],
     }
     assert recording.summary() == "3 rows in 2 segments, 1 channel, 10 Hz"

@@ -1,11 +1,15 @@
-"""Arrays, sound, workbooks, MATLAB and WFDB."""
+"""Every format but plain text."""
 
+import datetime
+import gzip
 import subprocess
 import sys
 import tracemalloc
 from pathlib import Path
 
+import edfio
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.io
 import soundfile
@@ -123,7 +127,9 @@ def test_large_array_is_never_copied_whole(tmp_path, columns):
 def test_reading_an_array_imports_nothing_heavy():
     script = "import sys, qcs_embed.recording as r; r.read(sys.argv[1:]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script, FORMS / "float.npy"], text=True).split()
-    assert not {"pandas", "scipy", "soundfile", "torch", "wfdb"}.intersection(modules)
+    assert not {"edfio", "ftfy", "nptdms", "pandas", "pyarrow", "scipy", "soundfile", "torch", "wfdb"}.intersection(
+        modules
+    )
 
 
 @pytest.mark.parametrize("bits", [16, 24, 32])
@@ -184,3 +190,66 @@ def test_damaged_file_is_an_input_error(tmp_path, file):
     (tmp_path / file).write_bytes((FORMS / file).read_bytes()[:30])
     with pytest.raises(InputError, match=file):
         read([tmp_path / file])
+
+
+@pytest.mark.parametrize("file", ["scope.csv", "float.npy", "counts.wav"])
+def test_gzip_of_any_format(tmp_path, file):
+    (tmp_path / f"{file}.gz").write_bytes(gzip.compress((FORMS / file).read_bytes()))
+    (tmp_path / "about.json").write_text("{}")
+    assert_array_equal(read([tmp_path]).segments, read([FORMS / file]).segments)
+
+
+@pytest.mark.parametrize("suffix", ["edf", "bdf"])
+def test_edf_channels_keep_their_own_rates(tmp_path, suffix):
+    file, signal = (edfio.Edf, edfio.EdfSignal) if suffix == "edf" else (edfio.Bdf, edfio.BdfSignal)
+    signals = [signal(CLEAN[:, 0], 20, label="fast", physical_dimension="uV"), signal(CLEAN[:20, 1], 10, label="slow")]
+    about = edfio.Recording(startdate=datetime.date(2023, 11, 14))
+    file(signals, recording=about, starttime=datetime.time(22, 13, 20)).write(path := tmp_path / f"a.{suffix}")
+    with pytest.raises(InputError, match=r"fast 20 Hz, slow 10 Hz.*--columns"):
+        read([path])
+    recording = read([path], ReadOptions(columns=("fast",), skip_rows=10))
+    assert_allclose(recording.segments, [CLEAN[10:, :1]], atol=1e-4)
+    assert (recording.units, recording.sample_rate, recording.starts) == (("uV",), 20, (1.7e9 + 0.5,))
+
+
+@pytest.mark.parametrize("stamps", ["index", "column", "text"])
+def test_parquet(tmp_path, stamps):
+    pytest.importorskip("pyarrow")
+    times = pd.date_range("2023-11-14 23:13:20", periods=40, freq="10ms", tz="Europe/Paris", name="when")
+    frame = pd.DataFrame(CLEAN, times.astype(str) if stamps == "text" else times, ["x", "y", "z"]).assign(site="a")
+    (frame if stamps == "index" else frame.reset_index()).to_parquet(tmp_path / "a.parquet")
+    recording = read([tmp_path])
+    assert_array_equal(recording.segments, [CLEAN])
+    assert (recording.names, recording.sample_rate, recording.starts) == (("x", "y", "z"), 100, (1.7e9,))
+
+
+def test_tdms(tmp_path):
+    nptdms = pytest.importorskip("nptdms")
+    start = np.datetime64("2023-11-14T22:13:20", "us")
+    about = {"wf_increment": 0.002, "wf_start_time": start, "unit_string": "g"}
+    with nptdms.TdmsWriter(tmp_path / "a.tdms") as writer:
+        writer.write_segment([nptdms.ChannelObject("wave", n, x, about) for n, x in zip("xyz", CLEAN.T, strict=True)])
+        times = start + np.arange(40) * np.timedelta64(1, "s")
+        writer.write_segment(
+            [nptdms.ChannelObject("log", "when", times), nptdms.ChannelObject("log", "x", CLEAN[:, 0])]
+        )
+    with pytest.raises(InputError, match=r"wave, log.*--table"):
+        read([tmp_path])
+    wave, log = (read([tmp_path], ReadOptions(table=group)) for group in ("wave", "log"))
+    assert_array_equal(wave.segments, [CLEAN])
+    assert (wave.units, wave.sample_rate, wave.starts) == (("g",) * 3, 500, (1.7e9,))
+    assert (log.names, log.sample_rate, log.starts) == (("x",), 1, (1.7e9,))
+
+
+def test_wfdb_start(tmp_path):
+    pytest.importorskip("wfdb")
+    np.arange(10, dtype="<i2").tofile(tmp_path / "a.dat")
+    (tmp_path / "a.hea").write_text("a 1 50 10 22:13:20 14/11/2023\na.dat 16 1/mV 16 0 0 0 0 x\n")
+    assert read([tmp_path]).starts == (1.7e9,)
+
+
+@pytest.mark.parametrize("suffix", ["csv.gz", "edf", "bdf", "parquet", "tdms", "json"])
+def test_file_of_another_kind_is_an_input_error(tmp_path, suffix):
+    (tmp_path / f"a.{suffix}").write_bytes((FORMS / "clean.csv").read_bytes())
+    with pytest.raises(InputError, match=suffix):
+        read([tmp_path])

@@ -1,0 +1,145 @@
+"""Readers of formats that state their own sample rate. Each imports its library when called."""
+
+import json
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import UTC, date, datetime, time
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from qcs_embed.errors import InputError
+from qcs_embed.recording.libraries import extra, main_table, parsing
+from qcs_embed.recording.options import ReadOptions, check_width
+from qcs_embed.recording.samples import as_matrix, is_date
+from qcs_embed.recording.table import Kind, Table, find_columns, name_columns
+from qcs_embed.support.wording import listed, printable
+
+WAV_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
+
+
+class Trace(NamedTuple):
+    name: str
+    unit: str
+    sample_rate: float | None
+    load: Callable[[], np.ndarray]
+
+
+def read_sound(path: Path, options: ReadOptions) -> Table:
+    import soundfile
+
+    with parsing("a sound file"), soundfile.SoundFile(path) as sound:
+        check_width(sound.channels)
+        values = sound.read(dtype="int32" if sound.subtype in WAV_BITS else "float64", always_2d=True)
+        if sound.subtype in WAV_BITS:
+            values >>= 32 - WAV_BITS[sound.subtype]  # the library scales counts up to fill 32 bits
+        return Table(as_matrix(values), name_columns([""] * sound.channels), float(sound.samplerate))
+
+
+def read_wfdb(path: Path, options: ReadOptions) -> Table:
+    wfdb = extra("wfdb")
+    with parsing("a WFDB record", "Check that its signal files are whole and lie beside it"):
+        # The other layout would average a fast channel down to the frame rate.
+        record = wfdb.read_record(path.absolute(), layout="expanded")
+        about, signals = record.metadata, record.signals
+        traces = [
+            Trace(each.name or "", each.units, float(about.fs * samples), partial(np.asarray, values))
+            for each, samples, values in zip(about.signals, signals.samples_per_frame, signals.values, strict=True)
+        ]
+        start = None if about.base_time is None else _seconds(about.base_date, about.base_time)
+        return replace(_of_one_rate(traces, options), start=start)
+
+
+def read_edf(path: Path, options: ReadOptions) -> Table:
+    import edfio
+
+    read = edfio.read_bdf if path.suffix.lower() == ".bdf" else edfio.read_edf
+    with parsing("an EDF or BDF file"), warnings.catch_warnings(record=True, action="always") as remarks:
+        file = read(path, header_encoding="latin-1")
+        if not file.is_continuous:
+            raise InputError("its records have pauses between them (EDF+D). Save each stretch as a file of its own.")
+        traces = [
+            Trace(each.label, each.physical_dimension, each.sampling_frequency, partial(getattr, each, "data"))
+            for each in file.signals
+        ]
+        try:
+            day = file.startdate
+        except edfio.AnonymizedDateError:
+            day = None
+        table = replace(_of_one_rate(traces, options), start=_seconds(day, file.starttime))
+    return replace(table, notes=[printable(str(remark.message)) for remark in remarks or ()])
+
+
+def read_tdms(path: Path, options: ReadOptions) -> Table:
+    nptdms = extra("nptdms")
+    with parsing("a TDMS file"):
+        groups = {
+            group.name: [each for each in group.channels() if len(each) and each.dtype.kind in "biufM"]
+            for group in nptdms.TdmsFile.read(path).groups()
+        }
+        name = main_table({name: max(map(len, group), default=0) for name, group in groups.items()}, options, "group")
+        traces = []
+        for channel in groups[name]:
+            step = channel.properties.get("wf_increment")
+            values = _since_1970(channel[:]) if channel.dtype.kind == "M" else channel[:]
+            unit = str(channel.properties.get("unit_string", ""))
+            traces.append(
+                Trace(channel.name, unit, float(f"{1 / step:.9g}") if step else None, partial(np.asarray, values))
+            )
+        table, first = _of_one_rate(traces, options), groups[name][0].properties
+        start = _since_1970(first["wf_start_time"]) + first.get("wf_start_offset", 0) if "wf_start_time" in first else 0
+    return replace(
+        table,
+        columns=[
+            replace(column, kind=Kind.TIME) if channel.dtype.kind == "M" else column
+            for column, channel in zip(table.columns, groups[name], strict=True)
+        ],
+        notes=[f"group {printable(name)}"] if len(groups) > 1 else [],
+        may_hold_time=True,
+        start=float(start) if is_date(float(start)) else None,  # LabVIEW writes 1904 for none
+    )
+
+
+def read_edge_impulse(path: Path, options: ReadOptions) -> Table:
+    with parsing("Edge Impulse's JSON", "It needs a payload with interval_ms, sensors and values. Save others as CSV"):
+        payload = json.loads(path.read_bytes())["payload"]
+        sensors, values = payload["sensors"], as_matrix(np.array(payload["values"], float))
+        check_width(values.shape[1])
+        if len(sensors) != values.shape[1] or not 0 < payload["interval_ms"] < np.inf:
+            raise ValueError(f"{len(sensors)} sensors, {values.shape[1]} columns, {payload['interval_ms']} ms")
+        units = ["" if each.get("units") == "N/A" else each.get("units", "") for each in sensors]
+        columns = name_columns([each["name"] for each in sensors], units)
+        return Table(values, columns, float(f"{1000 / payload['interval_ms']:.9g}"))
+
+
+def _of_one_rate(traces: Sequence[Trace], options: ReadOptions) -> Table:
+    """The chosen traces must agree in rate and length. Those that differ from them are left empty."""
+    check_width(len(traces))
+    columns = name_columns([trace.name for trace in traces], [trace.unit for trace in traces])
+    chosen = find_columns(columns, options.columns) if options.columns else columns
+    rates = {column: traces[column.number - 1].sample_rate for column in chosen}
+    known = set(filter(None, rates.values()))
+    if len(known) > 1:
+        found = listed(f"{column.label} {rate:g} Hz" for column, rate in rates.items() if rate)
+        raise InputError(f"the channels differ in rate ({found}). Choose some of one rate with --columns.")
+    sample_rate = next(iter(known), None)
+    loaded = [trace.load() if trace.sample_rate in (sample_rate, None) else np.empty(0) for trace in traces]
+    lengths = {column: len(loaded[column.number - 1]) for column in chosen}
+    if len(set(lengths.values())) > 1:
+        found = listed(f"{column.label} {length:,}" for column, length in lengths.items())
+        raise InputError(f"the channels differ in length ({found}). Choose some of one length with --columns.")
+    unused = np.full(lengths[chosen[0]], np.nan)
+    values = np.column_stack([each if len(each) == len(unused) else unused for each in loaded])
+    return Table(as_matrix(values), columns, sample_rate)
+
+
+def _seconds(day: date | None, clock: time) -> float:
+    """Since 1970, or with no date since midnight."""
+    return datetime.combine(day or date(1970, 1, 1), clock, clock.tzinfo or UTC).timestamp()
+
+
+def _since_1970(times: np.ndarray) -> np.ndarray:
+    return (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")

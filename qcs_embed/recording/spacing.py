@@ -1,0 +1,120 @@
+"""From a column of time stamps: the step between rows, and where rows are missing.
+
+A missing row delays every later stamp. A stamp that is only late does not: the ones after it catch up.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+SHORT_STEPS_PERCENT = 20  # the usual step is sought from here, so that four rows in five may be missing
+BATCHED_SHARE = 0.1  # with more steps than this under half the usual one, rows were stamped in batches
+JITTER_DEVIATIONS = 4
+SLOWEST_CATCH_UP = 0.05  # of a step for each row. Anything slower cannot be told from a drifting clock
+UNREPAID_SHARE = 0.25  # of a long step, which later stamps may fail to make up
+LONGEST_BATCH = 2.0  # seconds that a host may hold rows back
+USUAL_BATCH = 0.25  # seconds. Regular pauses longer than this are the sensor's own
+HOST_PRINT = 3e-4  # seconds that a host takes over a row of a batch
+HOST_TICKS = (1e-3, 1 / 64)  # seconds: the grain of millis(), and of the Windows timer
+RATE_CHANGE = 0.15  # well over the wander of a phone's or a sketch's loop
+
+
+class Spacing(NamedTuple):
+    step: float  # the mean, without the gaps; 0 if time stands still
+    gaps: np.ndarray  # for each step, whether rows are missing there or time ran backwards
+    exact: bool  # whether one missing row would show
+
+
+def find_spacing(ticks: np.ndarray, second: float, stated_step: float | None, counted: bool) -> Spacing:
+    """`second` is in ticks. `counted` says that an index beside the stamps misses no row."""
+    steps = np.diff(ticks)
+    if not (steps > 0).any():
+        return Spacing(0.0, steps < 0, False)
+    forward = steps[steps >= 0]
+    step = _shortest_common_step(forward)
+    by_host = counted or (step < HOST_PRINT * second and ticks[0] > 1e8 * second)
+    mean = forward.mean()
+    batched = bool(
+        step == 0
+        or np.mean(forward < step / 2) > BATCHED_SHARE
+        or (by_host and mean > 3 * np.median(forward) and np.median(forward[forward > mean]) < USUAL_BATCH * second)
+        or (stated_step is not None and mean > 1.25 * step and abs(mean / stated_step - 1) < 0.05)
+    )
+    if batched:
+        gaps = _gaps_between_batches(steps, second)
+    elif _is_rounding(steps, step, second):
+        gaps = (steps > 2.5 * step) | (steps < 0)
+    else:
+        near = forward[abs(forward - step) <= step / 2]
+        jitter = np.sqrt(np.mean(np.square(near[near <= np.median(near)] - step)))  # gaps do not widen the short side
+        limit = max(step / 2, JITTER_DEVIATIONS * jitter)
+        gaps = (steps > step + limit) & _never_made_up(steps, step, step / 2) | (steps < -step)
+    if counted and gaps.any() and not gaps.all():  # near the end, late stamps have no room to catch up
+        gaps &= (steps < 0) | (steps > 1.5 * steps[~gaps].max())
+    return Spacing(_mean_step(steps[~gaps], batched), gaps, not batched)
+
+
+def rate_change(ticks: np.ndarray, spacing: Spacing) -> tuple[int, float] | None:
+    """The row near which a stretch with another step begins, and that step."""
+    steps = np.diff(ticks)
+    if not spacing.step:
+        return None
+    rows = np.flatnonzero(~spacing.gaps)
+    # A stretch is long enough that a late stamp at its edge cannot shift its mean by much.
+    length = max(16, int(16 * steps[rows].max() / spacing.step), len(rows) // 200)
+    means = steps[rows[: len(rows) // length * length]].reshape(-1, length).mean(axis=1)
+    if len(means) < 2:
+        return None
+    changed = np.flatnonzero(abs(means - means[0]) > RATE_CHANGE * np.maximum(means, means[0]))
+    if not len(changed):
+        return None
+    return int(rows[changed[0] * length]), float(means[min(changed[0] + 1, changed[-1])])
+
+
+def _shortest_common_step(steps: np.ndarray) -> float:
+    """The median would be a gap, in a file that has many."""
+    step = np.percentile(steps, SHORT_STEPS_PERCENT, method="higher")
+    for _ in range(4):
+        step = steps[abs(steps - step) <= 0.501 * step].mean()
+    return float(step)
+
+
+def _is_rounding(steps: np.ndarray, step: float, second: float) -> bool:
+    """At 800 Hz in whole milliseconds, every fourth step is double. Lost rows are not so regular."""
+    doubles = abs(steps / step - 2) < 0.2
+    is_grain = step == 1 or any(abs(step / (tick * second) - 1) < 0.05 for tick in HOST_TICKS)
+    if doubles.sum() < 8 or not (is_grain or doubles.mean() > 0.55):
+        return False
+    apart = np.diff(np.flatnonzero(doubles))
+    return bool(apart.std() <= 0.5 + 0.1 * apart.mean())
+
+
+def _gaps_between_batches(steps: np.ndarray, second: float) -> np.ndarray:
+    """For rows that a host stamped as they came in, or that share the stamp of a coarse clock."""
+    usual = steps[(steps >= 0) & (steps <= max(LONGEST_BATCH * second, 1.5 * np.median(steps[steps > 0])))]
+    while 0 < np.sum(usual > usual.mean()) < 4 and usual[usual <= usual.mean()].any():  # too few to be batches
+        usual = usual[usual <= usual.mean()]
+    batch, slow_batch = np.percentile(usual[usual >= min(usual.mean(), usual.max())], [50, 75], method="lower")
+    tolerance = 0.75 * batch + JITTER_DEVIATIONS * (slow_batch - batch)  # a lost batch shows, if they come evenly
+    step = max(usual[usual <= 1.6 * batch].mean(), np.median(usual))
+    for _ in range(3):  # each round counts in more of the steps that were only late
+        unfinished = np.maximum(batch - step * np.arange(len(steps))[::-1], 0)  # the file may end within a batch
+        gaps = _never_made_up(steps, step, tolerance + unfinished) | (steps < -batch)
+        step = _mean_step(steps[~gaps], batched=True)
+    return gaps
+
+
+def _never_made_up(steps: np.ndarray, step: float, tolerance: float | np.ndarray) -> np.ndarray:
+    """For each step, whether it leaves all later stamps late."""
+    excess = np.where(steps < -step, 0, steps - (1 - SLOWEST_CATCH_UP) * step)
+    lateness = np.cumsum(excess)
+    least_from_here = np.minimum.accumulate(lateness[::-1])[::-1]
+    return least_from_here - (lateness - excess) > np.maximum(tolerance, UNREPAID_SHARE * excess)
+
+
+def _mean_step(steps: np.ndarray, batched: bool) -> float:
+    if not len(steps):
+        return 0.0
+    if batched and len(starts := np.flatnonzero(steps > steps.mean())) > 1:  # whole batches only
+        steps = steps[starts[0] + 1 : starts[-1] + 1]
+    return max(float(steps.mean()), 0.0)
