@@ -11,6 +11,14 @@ LOG_SPEED = 0.4  # up to 1.5 times faster or slower, as pulses and shafts differ
 LOG_GAIN = 0.4  # a deviation, for sensors that couple better or worse
 ECHO_GAIN, LONGEST_ECHO = 0.5, 32  # a deviation, and rows: one echo changes a shape, but keeps its smoothness
 TURNED = 0.25  # the chance that a channel is upside down, and that a run goes backward
+SHIFTED_SHARE = 0.75  # of the runs. At 0.3 an electrode's offset still costs a sixth more bits; at this, 3%
+SHIFT = 6  # deviations
+
+
+def shifted(rng: np.random.Generator, x: np.ndarray) -> np.ndarray:
+    """(runs, time, channels) at other baselines, so that a network learns to spend no bits on an offset."""
+    offsets = rng.normal(0, SHIFT, (len(x), 1, x.shape[2])).astype(x.dtype)
+    return np.where(rng.random((len(x), 1, 1)) < SHIFTED_SHARE, x + offsets, x)
 
 
 def varied(rng: np.random.Generator, x: np.ndarray, rows: int) -> np.ndarray:

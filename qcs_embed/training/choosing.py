@@ -42,16 +42,19 @@ class Candidate(NamedTuple):
 
 def choose(problem: Problem) -> Trained:
     best: Candidate | None = None
+    refusal = InputError("No codec can meet these options together. Raise the budget or the latency, or drop --window.")
     for name in _recipes(problem):
-        to_beat = best.cost if best and best.serves else math.inf
-        trained = import_module(f"qcs_embed.training.recipes.{name}").fit(replace(problem, to_beat=to_beat))
+        recipe = import_module(f"qcs_embed.training.recipes.{name}")
+        try:
+            trained = recipe.fit(replace(problem, to_beat=best.cost if best and best.serves else math.inf))
+        except InputError as error:  # What one chain cannot meet, another may.
+            refusal = error
+            continue
         if trained:
             candidate = judged(problem, trained)
             best = candidate if best is None or candidate.rank < best.rank else best
     if best is None:
-        raise InputError(
-            "No codec can meet these options together. Raise --max-latency or the budget, or drop --window."
-        )
+        raise refusal
     return best.trained
 
 

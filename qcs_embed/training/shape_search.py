@@ -52,7 +52,9 @@ def contenders(
             fitting.setdefault(family[first], family[first:])
         if len(fitting) == most:
             break
-    return list(fitting.values()) or [min(misses, key=lambda miss: miss[0])[1]]
+    if fitting or not misses:
+        return list(fitting.values())
+    return [min(misses, key=lambda miss: miss[0])[1]]
 
 
 def richest(

@@ -1,5 +1,16 @@
 """The tuned numbers of the network recipes. Errors are mean squares, in units of each channel's spread."""
 
+from typing import NamedTuple
+
+
+class Pilot(NamedTuple):
+    """A short training of the most promising shapes."""
+
+    shapes: int
+    steps: int  # at effort 1
+    hope: float  # the least share of its bits that a full training might take
+
+
 # The optimizer
 
 LEARNING_RATE = 1e-2  # SOAP's steps are whitened, so one rate serves all shapes
@@ -19,7 +30,10 @@ OFFSET_JITTER = 2  # times that, in deviations: baselines differ more between su
 # Variable rate: the work
 
 VARIABLE_STEPS, FEWEST_VARIABLE_STEPS = 18_000, 6000  # at effort 1; the most takes about 4 minutes of one core
-PILOTS, PILOT_STEPS = 10, 750  # shapes that are tried, and steps for each: together under half of the training
+# On ECG, PPG, IMU and vibration, a full training took 0.6 to 0.85 of the first pilot's bits, and 0.86 or more of the
+# second's. Together they take about half a minute.
+PILOTS = (Pilot(shapes=10, steps=200, hope=0.58), Pilot(shapes=3, steps=750, hope=0.85))
+LEAST_WINNING_EFFORT = 0.05  # below it, a network only ties with a wavelet even on ECG
 BATCH_LATENTS = 14_000  # in a batch, so that a step takes about as long for any shape
 FEWEST_RUNS, FEWEST_LATENTS = 4, 8  # one run in four is varied; a frame of fewer latents is no quicker
 LONGEST_RUN = 32  # frames. The context forgets sooner, and longer runs make a batch less diverse
@@ -51,7 +65,7 @@ FLOAT_ROUNDS, FLOAT_TURN = 6, 0.15  # turns of the step on the float model, and 
 PACKET_ROUNDS, PACKET_TURN = 6, 0.4  # the same through real packets, where each turn compiles a model
 GUARD_BISECTIONS = 9  # of the guard's tolerance, over some 30 dB, to within a tenth of a dB
 LOWERING_BATCHES = 8  # from which lowering takes ranges and covariances
-LATENT_HEADROOM = 16  # times the largest index in training, before a latent saturates
+LATENT_HEADROOM = 4  # times the largest index in training, offsets included, before a latent saturates
 SHIFT_RANGE = (2, 6)  # bits of a latent under its step: fewer blur the entropy model's means, and more gain nothing
 
 # Fixed rate

@@ -28,13 +28,13 @@ class Runs:
         self.in_batch = max(tuning.FEWEST_RUNS, tuning.BATCH_LATENTS // latents_in_run)
 
     def batch(self, count: int) -> np.ndarray:
-        """Training runs, of which a share is made to look like another subject's."""
+        """Training runs, of which a share is made to look like another subject's, and most get another baseline."""
         problem, varied = self.problem, math.ceil(augment.SHARE * count)
         x = problem.stretches(self.rng, count, self.rows, vary=True)
         rows = min(2 * self.rows, max(map(len, problem.train)))  # to have some left when sped up
         longer = problem.stretches(self.rng, varied, rows, vary=True).reshape(varied, rows, -1)
         x[:varied] = augment.varied(self.rng, longer, self.rows).reshape(varied, -1)
-        return x
+        return augment.shifted(self.rng, x.reshape(count, self.rows, -1)).reshape(count, -1)
 
     def validation(self) -> np.ndarray:
         joined = self.problem.normalised(np.concatenate(self.problem.validation))
