@@ -20,9 +20,10 @@ from networks import INPUT_SCALE, FloatLayer, forward, quantize, random_network,
 from onnx import helper, numpy_helper
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
-from qcs_embed.codec.arithmetic import Layer
+from qcs_embed.codec.arithmetic import Layer, Network
+from qcs_embed.codec.network import CentreGuard, FixedRate, NetworkCodec, Networks, TableQuantizer
 from qcs_embed.host import native
-from qcs_embed.model import Channel, Codec, Guard, Model, Network, Signal, TableQuantizer
+from qcs_embed.model import Channel, Model, Signal
 from qcs_embed.modelfile import new_model
 
 NETWORKS = {"small": (10, 80, 80, 80, 20), "large": (40, 240, 240, 240, 60), "untuned": (13, 77, 101, 37)}
@@ -42,9 +43,17 @@ def model_for(net: Sequence[FloatLayer]) -> tuple[Model, float]:
     latents, hop = layers[0].inputs, layers[-1].outputs
     pick = Layer(np.eye(latents, hop, dtype=np.int16), np.zeros(latents, np.int32), 0, 0, hop + hop % 2)
     zero = np.zeros(1, np.int16)
-    never_flags = Guard(np.array([65535], np.int32), np.zeros(1, np.int32), 1, 1, zero, centre=zero)
+    never_flags = CentreGuard(np.array([65535], np.int32), np.zeros(1, np.int32), 1, 1, zero, centre=zero)
     quantizer = TableQuantizer(latents, CODEBOOK[1:], CODEBOOK)
-    codec = Codec(hop, 1, 1, 1, Network(hop, (pick,)), Network(latents, tuple(layers)), never_flags, (quantizer,))
+    codec = NetworkCodec(
+        hop,
+        1,
+        1,
+        1,
+        Networks(Network(hop, (pick,)), Network(latents, tuple(layers))),
+        FixedRate((quantizer,)),
+        never_flags,
+    )
     return new_model(codec, Signal((Channel("x", "", 1.0, 0.0, 1.0),))), scale
 
 

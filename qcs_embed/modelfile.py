@@ -1,21 +1,23 @@
 """The .qcs file: a magic number, a version, a SHA-256, and the model as JSON. Nothing in it is ever executed."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import msgspec
 import numpy as np
 
+from qcs_embed.codec import AnyCodec
+from qcs_embed.codec.stage import Codec
 from qcs_embed.errors import InputError
 from qcs_embed.limits import DEFAULT_PACKET, MAX_MODEL_BYTES
-from qcs_embed.model import Codec, Model, Signal, validate
-from qcs_embed.model.packet import TAG_BITS
+from qcs_embed.model import Model, Signal, migration, validate
+from qcs_embed.model.packet import PACKET_FORMAT, TAG_BITS
 from qcs_embed.support.files import replacing
 
-MAGIC, FORMAT_VERSION = b"\x89QCS", 1
-_PREFIX = MAGIC + bytes([FORMAT_VERSION])
+MAGIC, FILE_VERSION = b"\x89QCS", 2  # the packets have a version of their own
+_PREFIX = MAGIC + bytes([FILE_VERSION])
 _BODY = len(_PREFIX) + hashlib.sha256().digest_size
 
 
@@ -30,46 +32,47 @@ def _pack(array: np.ndarray) -> _Array:
     return _Array(array.dtype.name, array.shape, array.astype(array.dtype.newbyteorder("<")).tobytes())  # type: ignore[arg-type]
 
 
-def _json(value: object) -> bytes:
-    """Without the defaults of fields that are newer than the format, so that a stored model keeps its id."""
-    return msgspec.json.encode(value, enc_hook=_pack).replace(b',"exact":false,"bits":16', b"")
-
-
 def _unpack(_: type, fields: Any) -> np.ndarray:
     array = msgspec.convert(fields, _Array)
     return np.frombuffer(array.data, np.dtype(array.type).newbyteorder("<")).astype(array.type).reshape(array.shape)
 
 
-def new_model(codec: Codec, signal: Signal, packet: int = DEFAULT_PACKET) -> Model:
-    """A checked model, with a tag drawn from the format version and all that gives its packets their meaning."""
-    digest = hashlib.sha256(_PREFIX + _json((codec, signal))).digest()
-    model = Model(codec, signal, int.from_bytes(digest[:2]) >> (16 - TAG_BITS), packet)
+def meaning(codec: Codec, signal: Signal) -> bytes:
+    """A SHA-256 of all that turns a model's packets into values. The sample rate is no part of that."""
+    described = (PACKET_FORMAT, codec, replace(signal, sample_rate=None))
+    return hashlib.sha256(msgspec.json.encode(described, enc_hook=_pack)).digest()
+
+
+def new_model(codec: Codec, signal: Signal, packet: int = DEFAULT_PACKET, max_delay: int | None = None) -> Model:
+    """A checked model, with an id and a tag drawn from its meaning."""
+    digest = meaning(codec, signal)
+    tag = int.from_bytes(digest[:2]) >> (16 - TAG_BITS)
+    model = Model(cast(AnyCodec, codec), signal, digest[:8].hex(), tag, packet, max_delay=max_delay)
     validate.check(model)
-    return loads(dumps(model))  # a rate of 360 comes back as 360.0, which would change the id later
+    return loads(dumps(model))  # as it will be once stored: a rate of 360 comes back as 360.0
 
 
 def dumps(model: Model) -> bytes:
-    body = _json(model)
+    body = msgspec.json.encode(model, enc_hook=_pack)
     return _PREFIX + hashlib.sha256(body).digest() + body
-
-
-def model_id(model: Model) -> str:
-    """Names a model for people and for firmware: the start of the checksum in its file."""
-    return dumps(model)[len(_PREFIX) :][:8].hex()
 
 
 def loads(data: bytes, name: object = "The data") -> Model:
     if not data.startswith(MAGIC) or len(data) < _BODY:
         raise InputError(f"{name} is not a qcs_embed model. Give a .qcs file written by train or export.")
-    if data[len(MAGIC)] != FORMAT_VERSION:
-        raise InputError(f"{name} has format version {data[len(MAGIC)]}, and this release reads 1. Upgrade qcs_embed.")
+    version, checksum, body = data[len(MAGIC)], data[len(_PREFIX) : _BODY], data[_BODY:]
+    if not 1 <= version <= FILE_VERSION:
+        raise InputError(f"{name} has version {version}; this release reads 1 to {FILE_VERSION}. Upgrade qcs_embed.")
     if len(data) > MAX_MODEL_BYTES:
         raise InputError(f"{name} is larger than the {MAX_MODEL_BYTES >> 20} MB that a model may be.")
-    if hashlib.sha256(data[_BODY:]).digest() != data[len(_PREFIX) : _BODY]:
+    if hashlib.sha256(body).digest() != checksum:
         raise InputError(f"{name} is damaged: its checksum does not match. Restore it from a copy.")
     try:
-        model = msgspec.json.decode(data[_BODY:], type=Model, dec_hook=_unpack)
-    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
+        fields = msgspec.json.decode(body, type=dict)
+        if version == 1:
+            fields = migration.from_version_1(fields, checksum)
+        model = msgspec.convert(fields, Model, dec_hook=_unpack)
+    except (msgspec.MsgspecError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{name} is not a valid model: {error!s:.200}. Restore it from a copy.") from error
     validate.check(model)
     return model

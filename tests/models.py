@@ -5,9 +5,19 @@ from itertools import pairwise
 
 import numpy as np
 
-from qcs_embed.codec import entropy_tables
-from qcs_embed.codec.arithmetic import Layer
-from qcs_embed.model import Channel, Codec, Entropy, Guard, Network, Pursuit, Signal, TableQuantizer
+from qcs_embed.codec.arithmetic import Layer, Network
+from qcs_embed.codec.network import (
+    CentreGuard,
+    FixedRate,
+    Guard,
+    NetworkCodec,
+    Networks,
+    Pursuit,
+    TableQuantizer,
+    VariableRate,
+    entropy_tables,
+)
+from qcs_embed.model import Channel, Signal
 from qcs_embed.modelfile import new_model
 
 
@@ -38,7 +48,8 @@ def guard(channels, bound=6000, step=5, **more):
     def each(value, dtype):
         return np.full(channels, value, dtype)
 
-    return Guard(each(bound, np.int32), each(20, np.int32), 20000, 50000, each(step, np.int16), **more)
+    kind = CentreGuard if more else Guard
+    return kind(each(bound, np.int32), each(20, np.int32), 20000, 50000, each(step, np.int16), **more)
 
 
 def finish(codec, packet=244):
@@ -52,9 +63,9 @@ def fixed(seed=0, hop=7, channels=3, groups=((5, 13),), hidden=(11,), activation
     frame, latents = hop * channels, sum(count for count, _ in groups)
     encoder = network(rng, [frame, 9, latents], activation, dtype)
     decoder = network(rng, [latents, *hidden, frame], activation, dtype)
-    check = guard(channels, centre=None if monitor else np.zeros(channels, np.int16))
+    check = guard(channels) if monitor else guard(channels, centre=np.zeros(channels, np.int16))
     quantizers = tuple(quantizer(rng, *group) for group in groups)
-    return finish(Codec(hop, 1, channels, channels, encoder, decoder, check, quantizers))
+    return finish(NetworkCodec(hop, 1, channels, channels, Networks(encoder, decoder), FixedRate(quantizers), check))
 
 
 def variable(seed=0, hop=8, channels=1, span=3, latents=3, shift=6, past=2, bound=6000, step=5):
@@ -68,9 +79,11 @@ def variable(seed=0, hop=8, channels=1, span=3, latents=3, shift=6, past=2, boun
         for made in layer(rng, 0, group, group, 2, "relu"), layer(rng, 0, group + 2, end, 5, gain=0.03):
             made.weights[:, known + n : trunk] = 0  # latents that are not known yet
             layers.append(made)
-    entropy = Entropy(shift, past, 1, tuple(layers), entropy_tables.sigmoid(), entropy_tables.sharpness())
+    entropy = VariableRate(shift, past, 1, tuple(layers), entropy_tables.sigmoid(), entropy_tables.sharpness())
     encoder, decoder = network(rng, [span * frame, latents]), network(rng, [span * latents, 7, frame])
-    return finish(Codec(hop, span, channels, channels, encoder, decoder, guard(channels, bound, step), entropy=entropy))
+    return finish(
+        NetworkCodec(hop, span, channels, channels, Networks(encoder, decoder), entropy, guard(channels, bound, step))
+    )
 
 
 def sparse(seed=0, length=11, atoms=3):
@@ -80,11 +93,11 @@ def sparse(seed=0, length=11, atoms=3):
     matrix /= np.linalg.norm(matrix, axis=0)
     gram = np.round(16384 * matrix.T @ matrix).astype(np.int16)
     schedule = np.array([0, *rng.integers(0, 2**atoms - 1, 3)], np.int32)
-    pursuit = Pursuit(atoms, gram, np.argsort(-np.abs(gram))[:, :3].astype(np.int16), schedule, 10**6)
+    neighbours = np.argsort(-np.abs(gram))[:, :3].astype(np.int16)
     places = np.arange(length, dtype=np.int16)
     quantizers = quantizer(rng, atoms, 40), TableQuantizer(atoms, places[1:], places)
-    encoder = network(rng, [length, length])
-    return finish(Codec(length, 1, 1, 1, encoder, Network(length, ()), guard(1), quantizers, pursuit=pursuit))
+    pursuit = Pursuit(network(rng, [length, length]), Network(length, ()), atoms, gram, neighbours, schedule, 10**6)
+    return finish(NetworkCodec(length, 1, 1, 1, pursuit, FixedRate(quantizers), guard(1)))
 
 
 def signal(model, rows, seed=0):

@@ -42,12 +42,21 @@ def frozen(kind):
     return (FROZEN / f"{kind}.qcs").read_bytes(), rows, (FROZEN / f"{kind}.transcript").read_text()
 
 
+def packets_in(text):
+    return [bytes.fromhex(line.split()[1]) for line in text.splitlines() if line.startswith("packet")]
+
+
 def transcript(model, rows):
     """What transcript.c prints, according to the reference."""
-    encoder, decoder, text = reference.Encoder(model), reference.Decoder(model), ""
+    encoder = reference.Encoder(model)
     first, second = np.split(rows, [len(rows) * 2 // 3])
     packets = encoder.limit(51, 6 * model.codec.hop) + encoder.push(first)
     packets += encoder.limit(11) + encoder.push(second) + encoder.flush()
+    return replayed(reference.Decoder(model), packets)
+
+
+def replayed(decoder, packets):
+    text = ""
     for number, packet in enumerate(packets):
         text += f"packet {packet.hex()}\n"
         for decoded in map(decoder.decode, [packet] * {2: 2, 4: 0}.get(number % 9, 1)):

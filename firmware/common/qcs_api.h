@@ -6,9 +6,9 @@
 #include <stdint.h>
 
 /* Changes when these types do, so that exports from two releases cannot be mixed by mistake. */
-#define QCS_API_VERSION 1
+#define QCS_API_VERSION 2
 
-#define QCS_PACKET_MIN 11
+#define QCS_PACKET_MIN 8
 #define QCS_PACKET_MAX 4096
 
 typedef enum {
@@ -16,7 +16,8 @@ typedef enum {
     QCS_ERR_SIZE = -1,   /* a buffer is too small, or a limit is out of range; nothing was changed */
     QCS_ERR_MODEL = -2,  /* the packet comes from another model */
     QCS_ERR_PACKET = -3, /* no encoder writes these bytes */
-    QCS_ERR_RANGE = -4   /* a reading does not fit the encoder's input */
+    QCS_ERR_RANGE = -4,  /* a reading does not fit the encoder's input, or an argument is out of range */
+    QCS_ERR_STATE = -5   /* the call comes too late, or a saved encoder is damaged or foreign; nothing was changed */
 } qcs_status;
 
 /* Takes a finished packet. The bytes last only until it returns. It must not call the same encoder. */
@@ -26,17 +27,20 @@ typedef void (*qcs_send)(void *user, const uint8_t *packet, size_t length);
 enum {
     QCS_START = 1,      /* the first packet of a stream */
     QCS_END = 2,        /* the last one */
-    QCS_GAP = 4,        /* packets are missing before this one: see lost_rows */
-    QCS_JUMP = 8,       /* it is late, or follows a gap too long to measure: its place in time is unknown */
-    QCS_REBOOT = 16,    /* a new stream began before the old one ended */
-    QCS_DUPLICATE = 32, /* it was seen before, and gives no rows */
-    QCS_PART_LOST = 64  /* a window that was split over packets lacks a part, and is lost */
+    QCS_GAP = 4,        /* packets or rows are missing before this one: see lost_rows */
+    QCS_JUMP = 8,       /* its rows do not follow those before: put them where its qcs_place says */
+    QCS_REBOOT = 16,    /* another boot began before the stream of the old one ended */
+    QCS_DUPLICATE = 32, /* it was seen just before, and gives no rows */
+    QCS_PART_LOST = 64, /* a packet that was sent in parts lacks one, and is lost */
+    QCS_LATE = 128,     /* with QCS_JUMP: it belongs before packets that came already, and may repeat one */
+    QCS_NO_PLACE = 256  /* with QCS_JUMP: its place cannot be told yet */
 };
 
 /* The bits of a decoded row's mark. A good row has none. */
 enum {
     QCS_FLAGGED = 1, /* fixed rate: the sensor saw that this window decodes badly */
-    QCS_UNSURE = 2   /* a neighbour that it overlaps was lost, so the error bound does not hold */
+    QCS_UNSURE = 2,  /* a neighbour that it overlaps was lost, so the error bound does not hold */
+    QCS_UNPLACED = 8 /* its values are good, but where it belongs is not known */
 };
 
 typedef struct {
@@ -46,28 +50,79 @@ typedef struct {
     uint32_t lost_rows; /* missing just before them */
 } qcs_result;
 
+/* A boot below QCS_RANDOM_BOOT is a number that counts up. One with that bit set is only a name, of 24 bits. */
+#define QCS_RANDOM_BOOT UINT32_C(0x80000000)
+#define QCS_NO_BOOT UINT32_MAX
+
+/* The time that the firmware gave for one row of a boot. */
+typedef struct {
+    uint64_t row;
+    uint32_t seconds, microseconds;
+} qcs_stamp;
+
+/* Where a packet's rows belong. */
+typedef struct {
+    uint64_t first_row;    /* counted from the boot, across flushes and skips */
+    uint64_t skipped_rows; /* of the rows just before, how many were never sampled */
+    qcs_stamp stamp;       /* if `stamped`. It holds for the rows of this packet's stream */
+    uint32_t boot;         /* QCS_NO_BOOT if the place is not known, and for a part, a duplicate or format 1 */
+    uint32_t stamped;
+} qcs_place;
+
 /* The rest is private. It stands here so that callers can allocate it. */
+
+#define QCS_LONGEST_HEADER 40
+#define QCS_BUFFER_SLACK (8 + QCS_LONGEST_HEADER) /* before the body: room for a part's header, and the packet's */
+#define QCS_SAVED_SLACK 7                         /* a version, a length and a check */
 
 typedef struct {
     uint8_t *bytes;
-    uint32_t low, range; /* at fixed rate: the bits that do not fill a byte yet, and their number */
+    uint32_t low, range; /* for plain bits: those that do not fill a byte yet, and their number */
     uint16_t length, capacity;
 } qcs_writer;
 
 typedef struct {
+    uint64_t row, skipped; /* of the open packet */
+    qcs_stamp stamp;       /* the newest that holds for this stream */
+    qcs_stamp planned;     /* the one that the open packet carries */
     qcs_writer body;
     qcs_send send;
     void *user;
-    uint16_t size, max_frames, frames, position;
-    uint8_t flagged;
+    uint32_t boot, entropy;
+    uint16_t size, max_frames, frames, context, header_bits, last_length;
+    uint8_t age, form, short_headers, unstamped, has_stamp, has_planned, flagged;
 } qcs_sender;
+
+typedef struct {
+    uint64_t next_row;
+    qcs_stamp given;
+    uint16_t rows; /* of the unfinished window */
+    uint8_t age, has_given, clock_runs, is_new;
+} qcs_intake;
 
 #define QCS_RECENT 8
 
 typedef struct {
-    uint32_t recent[QCS_RECENT];
-    uint16_t expected, part_position, part_bytes;
-    uint8_t next_part, oldest, unsure, has_history;
+    uint64_t row;
+    uint32_t boot, age;
+} qcs_position;
+
+typedef struct {
+    qcs_position expected, former;
+    uint64_t guess;
+    uint32_t usual_rows, has_guess;
 } qcs_track;
+
+typedef struct {
+    uint16_t expected, part_position;
+    uint8_t next_part, is_current;
+} qcs_format1_track;
+
+typedef struct {
+    qcs_track track;
+    qcs_place place;
+    uint32_t recent[QCS_RECENT], part_check, part_bytes, next_part;
+    uint8_t oldest, unsure, has_history;
+} qcs_receiver;
 
 #endif

@@ -2,31 +2,79 @@
 #ifndef QCS_FORMAT_H
 #define QCS_FORMAT_H
 
-#include "qcs_api.h"
-#include "qcs_layer.h"
-
-#define QCS_HEADER_BYTES 3u
-#define QCS_LONG 0x2000u
-#define QCS_POSITIONS 0x2000u
-#define QCS_FIRST_LAP 4u
-#define QCS_LONGEST_GAP 7168u
-#define QCS_LAST_PART 0x80u
-#define QCS_ENDS_STREAM 0x40u
-#define QCS_PART_NUMBERS 64u
+#include "qcs_assert.h"
+#include "qcs_model.h"
 
 #define QCS_DELAY (QCS_SPAN - 1)
 #define QCS_FRAME (QCS_HOP * QCS_CHANNELS)
 #define QCS_COUNT(array) (sizeof(array) / sizeof *(array))
 
-static inline uint16_t qcs_advance(unsigned position, unsigned frames)
+#define QCS_TAG_BITS 10u
+#define QCS_RANDOM_BOOT_BITS 24u
+#define QCS_MICROSECOND_BITS 20u
+#define QCS_SIZE_BITS 6u /* that give the length of a number */
+#define QCS_LONGEST_NUMBER 48u
+#define QCS_UNDER_WAY 3u /* the age of a packet whose stream has filled its filters */
+#define QCS_GOES_ON (-1) /* in place of the last frame's rows, where the stream does not end */
+#define QCS_RAW_ODDS 10u
+#define QCS_SHORT_NUMBERS 3u /* part numbers that need no byte of their own */
+#define QCS_NARROW_CHECK 15u
+#define QCS_WIDE_CHECK 31u
+
+/* After the tag come this many ones, and then, but for a part, a zero. */
+enum { QCS_NARROW, QCS_WIDE, QCS_FULL, QCS_PART };
+
+static inline unsigned qcs_bit_length(uint32_t value)
 {
-    position += frames;
-    return (uint16_t)(position < QCS_POSITIONS ? position : position - (QCS_POSITIONS - QCS_FIRST_LAP));
+    unsigned length = 0;
+    for (; value; value >>= 1)
+        length++;
+    return length;
 }
 
-static inline uint8_t qcs_next_part(unsigned number)
+/* After `frames` frames, a packet stops once in 2^odds times. */
+static inline unsigned qcs_stop_odds(unsigned frames)
 {
-    return (uint8_t)(number + 1 < QCS_PART_NUMBERS ? number + 1 : 1);
+    unsigned odds = 3;
+    while (frames >> odds)
+        odds++;
+    return odds;
+}
+
+static inline unsigned qcs_age_after(unsigned age, unsigned frames)
+{
+    return age + frames < (QCS_DELAY ? QCS_DELAY : 1u) ? age + frames : QCS_UNDER_WAY;
+}
+
+/* The frames from this age on that only fill the filters, and give no rows. */
+static inline unsigned qcs_filling_frames(unsigned age)
+{
+    return age + 1 < QCS_SPAN ? QCS_DELAY - age : 0;
+}
+
+static inline uint32_t qcs_mix(uint32_t value, uint32_t word)
+{
+    value = (value ^ word) * UINT32_C(0x9E3779B1);
+    return value ^ value >> 15;
+}
+
+/* Takes four bytes a multiply. Never 0, which marks an empty place. */
+static inline uint32_t qcs_fingerprint(const uint8_t *bytes, size_t length)
+{
+    uint32_t value = qcs_mix(0, (uint32_t)length), last = 0;
+    for (; length >= 4; length -= 4, bytes += 4)
+        value =
+            qcs_mix(value, bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24);
+    while (length--)
+        last = last << 8 | bytes[length];
+    value = qcs_mix(value, last);
+    return value ? value : 1;
+}
+
+static inline void qcs_copy_bytes(void *to, const void *from, size_t size)
+{
+    for (size_t n = 0; n < size; n++)
+        ((uint8_t *)to)[n] = ((const uint8_t *)from)[n];
 }
 
 /* Safe for overlapping ranges if `to` comes first. */

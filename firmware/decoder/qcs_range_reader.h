@@ -1,16 +1,12 @@
-/* The reading half of the range coder. Twin of qcs_embed/reference/rangecoder.py.
+/* The reading half of the range coder. Twin of qcs_embed/codec/rangecoder.py.
  * On bytes that no encoder writes it sets `malformed`, and stays safe to call. */
 #ifndef QCS_RANGE_READER_H
 #define QCS_RANGE_READER_H
 
-#include "qcs_prior.h"
+#include "qcs_chain_reader.h"
+#include "qcs_range.h"
 
-typedef struct {
-    const uint8_t *bytes;
-    size_t size, length; /* length: the bytes that the writer had put out at this point */
-    uint32_t offset, range;
-    int malformed;
-} qcs_reader;
+#define QCS_LONGEST_ENDING 16u /* the writer adds at most 9 bits, and up to 7 more fill the last byte */
 
 static inline uint32_t qcs_byte_at(const qcs_reader *reader, size_t place)
 {
@@ -48,54 +44,28 @@ static inline uint32_t qcs_take_bits(qcs_reader *reader, unsigned count)
     return value;
 }
 
-static inline int qcs_take_rare(qcs_reader *reader, unsigned odds)
+/* One binary symbol, with no division. */
+static inline int qcs_take_flag(qcs_reader *reader, uint32_t slots_of_one)
 {
-    const uint32_t rare = QCS_TOTAL >> odds;
-    const int happened = qcs_peek(reader) >= QCS_TOTAL - rare;
-    qcs_take(reader, happened ? QCS_TOTAL - rare : 0, happened ? rare : QCS_TOTAL - rare);
-    return happened;
+    const uint32_t unit = reader->range >> 15;
+    const int bit = reader->offset >= unit * (QCS_TOTAL - slots_of_one);
+    if (reader->offset >= unit * QCS_TOTAL)
+        reader->malformed = 1;
+    qcs_take(reader, bit ? QCS_TOTAL - slots_of_one : 0, bit ? slots_of_one : QCS_TOTAL - slots_of_one);
+    return bit;
 }
 
-static inline int32_t qcs_take_value(qcs_reader *reader, const qcs_mixture *mixture)
+static inline int qcs_take_rare(qcs_reader *reader, unsigned odds)
 {
-    const uint32_t slot = qcs_peek(reader);
-    if (slot == QCS_ESCAPE) {
-        qcs_take(reader, QCS_ESCAPE, 1);
-        const uint32_t high = qcs_take_bits(reader, 9);
-        return (int32_t)(high << 9 | qcs_take_bits(reader, 9)) - QCS_VALUE_LIMIT;
-    }
-    /* Most values are the likeliest one. For the others, stride outward until the slot is passed, then bisect. */
-    int32_t low = (mixture->mean[mixture->weight < QCS_TOTAL / 2] + (1 << QCS_STEP_SHIFT >> 1)) >> QCS_STEP_SHIFT;
-    int32_t high = low + 1;
-    uint32_t start = qcs_below(mixture, low), end = qcs_below(mixture, high);
-    for (int32_t stride = 1; slot < start || slot >= end; stride *= 2) {
-        if (stride > QCS_VALUE_LIMIT / 2) { /* the tables are flat long before this */
-            reader->malformed = 1;
-            return 0;
-        }
-        if (slot < start) {
-            high = low;
-            end = start;
-            start = qcs_below(mixture, low -= stride);
-        } else {
-            low = high;
-            start = end;
-            end = qcs_below(mixture, high += stride);
-        }
-    }
-    while (high - low > 1) {
-        const int32_t middle = low + (high - low) / 2;
-        const uint32_t below = qcs_below(mixture, middle);
-        if (slot < below) {
-            high = middle;
-            end = below;
-        } else {
-            low = middle;
-            start = below;
-        }
-    }
-    qcs_take(reader, start, end - start);
-    return low;
+    return qcs_take_flag(reader, QCS_TOTAL >> odds);
+}
+
+/* Whether a body of this many bits ends here: it was not cut short, and does not run on. */
+static inline int qcs_ends_here(const qcs_reader *reader, size_t bits)
+{
+    if (bits <= 8 * reader->length || bits > 8 * reader->length + QCS_LONGEST_ENDING)
+        return 0;
+    return reader->offset + (UINT64_C(1) << (32 - (bits - 8 * reader->length))) <= reader->range;
 }
 
 #endif

@@ -1,47 +1,49 @@
-/* A packet's body at fixed rate. Twin of read_fixed in qcs_embed/reference/bodies.py. */
+/* A packet's body at fixed rate. Twin of read_body in qcs_embed/reference/bodies.py. */
 #ifndef QCS_READ_FIXED_H
 #define QCS_READ_FIXED_H
 
 #include "qcs_output.h"
+#include "qcs_window_reader.h"
 
-typedef struct {
-    const uint8_t *bytes;
-    uint32_t bits;
-    unsigned count;
-} qcs_bit_reader;
-
-static inline unsigned qcs_take_bits(qcs_bit_reader *reader, unsigned count)
+static inline int qcs_bit_at(const uint8_t *bytes, size_t place)
 {
-    for (; reader->count < count; reader->count += 8)
-        reader->bits = reader->bits << 8 | *reader->bytes++;
-    reader->count -= count;
-    return reader->bits >> reader->count & ((1u << count) - 1);
+    return bytes[place / 8] >> (7 - place % 8) & 1;
 }
 
-/* Returns whether the body was well formed. */
-static inline int qcs_read_body(qcs_output *output, const uint8_t *body, size_t length, int is_long)
+/* `flags` is the place of the first window's flag, or 0 if there are none. */
+static int qcs_read_windows(qcs_output *output, const uint8_t *bytes, size_t windows, size_t flags)
 {
-    const size_t bits = QCS_WINDOW_BITS + (is_long ? 1u : 0u), windows = 8 * length / bits;
-    if (windows > QCS_MAX_FRAMES || (windows * bits + 7) / 8 != length)
-        return 0;
-    for (size_t window = 0, flag = windows * QCS_WINDOW_BITS; window < windows; window++, flag++) {
-        /* Started afresh and unrolled, so that with windows of whole bytes every shift is a constant. */
-        qcs_bit_reader reader = {body + window * QCS_WINDOW_BITS / 8, 0, 0};
-        int16_t indices[QCS_LATENTS], *index = indices;
+    for (size_t window = 0; window < windows; window++) {
+        /* Started afresh, so that with windows of whole bytes every shift is a constant. */
+        qcs_reader reader = {bytes + window * QCS_WINDOW_BITS / 8, 0, 0, 0, 0, 0};
         qcs_take_bits(&reader, (unsigned)(window * QCS_WINDOW_BITS % 8));
-        QCS_UNROLL
-        for (unsigned group = 0; group < QCS_COUNT(qcs_groups); group++) {
-            QCS_UNROLL
-            for (unsigned left = qcs_groups[group].count; left; left--) {
-                const unsigned value = qcs_take_bits(&reader, qcs_groups[group].bits);
-                if (value >= qcs_groups[group].levels)
-                    return 0;
-                *index++ = (int16_t)value;
-            }
-        }
-        qcs_queue(output, indices, is_long && (body[flag / 8] >> (7 - flag % 8) & 1));
+        qcs_sample *rows = qcs_next_window(output, flags && qcs_bit_at(bytes, flags + window));
+        qcs_chain_read(&reader, output->scratch, (unsigned)window, 0, rows);
+        if (reader.malformed)
+            return 0;
     }
     return 1;
+}
+
+static inline int qcs_read_body(qcs_output *output, const uint8_t *body, size_t bits)
+{
+    if (bits < 8)
+        return 0;
+    const size_t windows = body[0] + 1u, indices = windows * QCS_WINDOW_BITS;
+    if (bits < 8 + indices + 1)
+        return 0;
+    const int flagged = qcs_bit_at(body + 1, indices);
+    const size_t needed = 8 + indices + 1 + (flagged ? windows : 0);
+    return needed <= bits && bits < needed + 8 &&
+           qcs_read_windows(output, body + 1, windows, flagged ? indices + 1 : 0);
+}
+
+static inline int qcs_read_format1_body(qcs_output *output, const uint8_t *body, size_t length, int is_long)
+{
+    const size_t each = QCS_WINDOW_BITS + (is_long ? 1u : 0u), windows = 8 * length / each;
+    if (windows > QCS_MAX_FRAMES || (windows * each + 7) / 8 != length)
+        return 0;
+    return qcs_read_windows(output, body, windows, is_long ? windows * QCS_WINDOW_BITS : 0);
 }
 
 #endif

@@ -5,14 +5,15 @@
 
 #include "qcs_format.h"
 
-static inline qcs_status qcs_input(unsigned channel, int32_t reading, int16_t *input)
+static inline qcs_status qcs_input(unsigned channel, int32_t reading, qcs_sample *input)
 {
     if (channel >= QCS_CHANNELS)
         return QCS_ERR_SIZE;
     const int shift = qcs_rom16(qcs_input_shift + channel);
     int64_t code = (int64_t)reading - qcs_rom32(qcs_input_offset + channel);
     code = shift > 0 ? (code + (INT64_C(1) << (shift - 1))) >> shift : code * (INT64_C(1) << -shift);
-    *input = (int16_t)(code > INT16_MAX ? INT16_MAX : code < INT16_MIN ? INT16_MIN : code);
+    const int64_t most = sizeof *input == 2 ? INT16_MAX : INT32_MAX;
+    *input = (qcs_sample)(code > most ? most : code < -most - 1 ? -most - 1 : code);
     return *input == code ? QCS_OK : QCS_ERR_RANGE;
 }
 

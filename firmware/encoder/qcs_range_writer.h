@@ -1,15 +1,16 @@
-/* The writing half of the range coder; it never divides. Twin of qcs_embed/reference/rangecoder.py.
+/* The writing half of the range coder; it never divides. Twin of qcs_embed/codec/rangecoder.py.
  * Bytes past the capacity are counted but not kept: such a frame is taken back anyway. */
 #ifndef QCS_RANGE_WRITER_H
 #define QCS_RANGE_WRITER_H
 
-#include "qcs_prior.h"
+#include "qcs_range.h"
 
 static inline void qcs_put_byte(qcs_writer *writer, uint32_t byte)
 {
     if (writer->length < writer->capacity)
         writer->bytes[writer->length] = (uint8_t)byte;
-    writer->length++;
+    if (writer->length < UINT16_MAX)
+        writer->length++;
 }
 
 static inline void qcs_raise(qcs_writer *writer, uint32_t amount)
@@ -22,6 +23,7 @@ static inline void qcs_raise(qcs_writer *writer, uint32_t amount)
 
 static void qcs_put(qcs_writer *writer, uint32_t start, uint32_t size)
 {
+    QCS_ASSERT(size && start + size <= QCS_TOTAL);
     const uint32_t unit = writer->range >> 15;
     qcs_raise(writer, unit * start);
     for (writer->range = unit * size; writer->range < QCS_SMALLEST_RANGE; writer->range <<= 8) {
@@ -35,34 +37,44 @@ static inline void qcs_put_bits(qcs_writer *writer, uint32_t value, unsigned cou
     qcs_put(writer, value << (15 - count), QCS_TOTAL >> count);
 }
 
+/* One binary symbol, whose 1 takes `slots_of_one` of the QCS_TOTAL slots. */
+static inline void qcs_put_flag(qcs_writer *writer, int bit, uint32_t slots_of_one)
+{
+    qcs_put(writer, bit ? QCS_TOTAL - slots_of_one : 0, bit ? slots_of_one : QCS_TOTAL - slots_of_one);
+}
+
 static inline void qcs_put_rare(qcs_writer *writer, int happened, unsigned odds)
 {
-    const uint32_t rare = QCS_TOTAL >> odds;
-    qcs_put(writer, happened ? QCS_TOTAL - rare : 0, happened ? rare : QCS_TOTAL - rare);
+    qcs_put_flag(writer, happened, QCS_TOTAL >> odds);
 }
 
-QCS_INLINE void qcs_put_value(qcs_writer *writer, const qcs_mixture *mixture, int32_t value)
+static inline uint8_t qcs_last_byte(const qcs_writer *writer)
 {
-    const uint32_t start = qcs_below(mixture, value), size = qcs_below(mixture, value + 1) - start;
-    if (size) {
-        qcs_put(writer, start, size);
-    } else {
-        qcs_put(writer, QCS_ESCAPE, 1);
-        qcs_put_bits(writer, (uint32_t)(value + QCS_VALUE_LIMIT) >> 9, 9);
-        qcs_put_bits(writer, (uint32_t)(value + QCS_VALUE_LIMIT) & 511, 9);
-    }
+    return writer->length ? writer->bytes[writer->length - 1] : 0;
 }
 
-/* The reader pads with zeros, so one more byte is always enough, and sometimes none. */
-static void qcs_finish(qcs_writer *writer)
+/* Takes back all that was put since `before`, whose last byte was then `last_byte`. */
+static inline void qcs_roll_back(qcs_writer *writer, const qcs_writer *before, uint8_t last_byte)
 {
-    const uint32_t to_whole = 0 - writer->low;
-    if (writer->length && to_whole < writer->range) {
-        qcs_raise(writer, to_whole);
-    } else {
-        qcs_raise(writer, to_whole % QCS_SMALLEST_RANGE);
-        qcs_put_byte(writer, writer->low >> 24);
-    }
+    *writer = *before;
+    /* Intervals nest, so at most one carry has reached the earlier bytes. */
+    if (qcs_last_byte(writer) != last_byte)
+        for (unsigned at = writer->length; at && !writer->bytes[at - 1]--; at--) {
+        }
+}
+
+/* Ends with the fewest bits that decode the same whatever follows them. Returns the bits in all. */
+static inline uint32_t qcs_finish(qcs_writer *writer)
+{
+    uint32_t size = UINT32_C(1) << 31, count = 1;
+    for (; size > writer->range || ((0 - writer->low) & (size - 1)) > writer->range - size; size >>= 1)
+        count++;
+    const uint32_t bits = UINT32_C(8) * writer->length + count;
+    qcs_raise(writer, (0 - writer->low) & (size - 1));
+    qcs_put_byte(writer, writer->low >> 24);
+    if (count > 8)
+        qcs_put_byte(writer, writer->low >> 16);
+    return bits;
 }
 
 #endif

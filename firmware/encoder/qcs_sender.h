@@ -1,75 +1,110 @@
-/* Gathers frames into packets. Twin of _Sender in qcs_embed/reference/encoder.py.
- * The caller's buffer holds room for a header, then the body. */
+/* Gathers frames into packets, and chooses each packet's header. Twin of qcs_embed/reference/sender.py. */
 #ifndef QCS_SENDER_H
 #define QCS_SENDER_H
 
-#if QCS_VARIABLE_RATE
-#include "qcs_write_variable.h"
-#else
-#include "qcs_write_fixed.h"
-#endif
+#include "qcs_body_writer.h"
+#include "qcs_part_writer.h"
 
-/* Sends a stretch of the body in place: the header goes over bytes that have been sent already. */
-static void qcs_emit(const qcs_sender *sender, uint8_t *body, unsigned length, int is_long, unsigned part)
+#define QCS_LARGE_PACKET 112u
+#define QCS_NARROW_FULL_EVERY 64u
+#define QCS_WIDE_FULL_EVERY 16u
+
+/* For a packet that opens now. */
+static inline void qcs_plan_header(qcs_sender *sender)
 {
-    const uint32_t header = (uint32_t)QCS_TAG << 14 | (is_long ? QCS_LONG : 0) | sender->position;
-    uint8_t *packet = body - QCS_HEADER_BYTES;
-    const uint8_t next = body[length];
-    packet[0] = (uint8_t)(header >> 16);
-    packet[1] = (uint8_t)(header >> 8);
-    packet[2] = (uint8_t)header;
-    body[length] = (uint8_t)part;
-    sender->send(sender->user, packet, QCS_HEADER_BYTES + length + (is_long ? 1 : 0));
-    body[length] = next;
+    const int wide = sender->size >= QCS_ROOMY_PACKET, capped = sender->max_frames < QCS_MAX_FRAMES;
+    const int large = sender->size >= QCS_LARGE_PACKET && (!capped || sender->last_length >= QCS_LARGE_PACKET);
+    const int first_stamp = sender->has_stamp && sender->unstamped == QCS_FULL_HEADERS_PER_STAMP;
+    const int due = sender->short_headers + 1u >= (wide ? QCS_WIDE_FULL_EVERY : QCS_NARROW_FULL_EVERY);
+    const int full = sender->age != QCS_UNDER_WAY || large || first_stamp || due;
+    sender->form = full ? QCS_FULL : wide ? QCS_WIDE : QCS_NARROW;
+    sender->has_planned = full && sender->has_stamp && sender->unstamped >= QCS_FULL_HEADERS_PER_STAMP - 1;
+    qcs_copy_bytes(&sender->planned, &sender->stamp, sizeof sender->stamp);
+    sender->header_bits = qcs_count_header(sender, QCS_GOES_ON);
 }
 
-/* `last_rows` is 0, unless the stream ends here with that many rows in its last frame. */
-static void qcs_send_packet(qcs_sensor *sensor, unsigned last_rows)
+/* Moves the sender on to the next packet. */
+static inline void qcs_note_sent(qcs_sender *sender, int last_rows)
+{
+    const int full = qcs_form_of(sender, last_rows) == QCS_FULL;
+    sender->boot = qcs_boot_of(sender);
+    sender->short_headers = full ? 0 : (uint8_t)(sender->short_headers + 1);
+    if (qcs_stamp_of(sender, last_rows))
+        sender->unstamped = 0;
+    else if (full && sender->unstamped < QCS_FULL_HEADERS_PER_STAMP - 1)
+        sender->unstamped++;
+    const unsigned filling = qcs_filling_frames(sender->age);
+    if (sender->frames > filling)
+        sender->row += (uint32_t)(sender->frames - filling) * QCS_HOP;
+    sender->age = (uint8_t)qcs_age_after(sender->age, sender->frames);
+    sender->skipped = sender->frames = 0;
+    if (last_rows != QCS_GOES_ON) {
+        sender->age = 0;
+        sender->unstamped = QCS_FULL_HEADERS_PER_STAMP;
+    }
+    if (last_rows > 0)
+        sender->row -= (unsigned)(QCS_HOP - last_rows);
+}
+
+/* `last_rows` is QCS_GOES_ON, unless the stream ends here with that many rows in its last frame. */
+static void qcs_send_packet(qcs_sensor *sensor, int last_rows)
 {
     qcs_sender *sender = &sensor->sender;
-    if (!sender->frames && !last_rows)
+    if (!sender->frames && last_rows == QCS_GOES_ON)
         return;
-    const int is_long = last_rows || sender->flagged || !qcs_body_fits(sender, 0);
-    qcs_body_finish(sensor, is_long);
-    uint8_t *body = sender->body.bytes;
-    unsigned length = sender->body.length, number = 0;
-    if (last_rows) {
-        body[length++] = (uint8_t)(last_rows >> 8);
-        body[length++] = (uint8_t)last_rows;
-    }
-    for (const unsigned room = sender->size - QCS_HEADER_BYTES - 1; is_long && length > room; length -= room) {
-        qcs_emit(sender, body, room, 1, number);
-        number = qcs_next_part(number);
-        body += room;
-    }
-    qcs_emit(sender, body, length, is_long, number | QCS_LAST_PART | (last_rows ? QCS_ENDS_STREAM : 0));
-    sender->position = last_rows ? 0 : qcs_advance(sender->position, sender->frames);
-    sender->frames = 0;
+    const uint32_t bits = sender->frames ? qcs_body_finish(sensor) : 0;
+    QCS_ASSERT(sender->body.length <= sender->body.capacity);
+    const uint8_t *body = sender->body.bytes;
+    qcs_writer header;
+    qcs_write_header(&header, sender, last_rows);
+    qcs_writer packet = header; /* a copy stays in registers */
+    for (const uint8_t *end = body + bits / 8; body < end; body++)
+        qcs_write_bits(&packet, *body, 8);
+    header = packet;
+    if (bits % 8)
+        qcs_write_word(&header, (uint32_t)*body >> (8 - bits % 8), (unsigned)(bits % 8));
+    qcs_fill_byte(&header);
+    if (header.length <= sender->size)
+        sender->send(sender->user, header.bytes, header.length);
+    else
+        qcs_send_parts(sender, header.bytes, header.length);
+    sender->last_length = header.length;
+    qcs_note_sent(sender, last_rows);
     qcs_body_open(sensor);
 }
 
 static inline void qcs_send_if_full(qcs_sensor *sensor)
 {
-    if (sensor->sender.frames >= sensor->sender.max_frames || qcs_body_full(&sensor->sender))
-        qcs_send_packet(sensor, 0);
+    const qcs_sender *sender = &sensor->sender;
+    if (sender->frames >= sender->max_frames || qcs_body_full(sender, qcs_room(sender, QCS_GOES_ON)))
+        qcs_send_packet(sensor, QCS_GOES_ON);
 }
 
-static inline void qcs_add_frame(qcs_sensor *sensor, int alarm, unsigned last_rows)
+static inline void qcs_add_frame(qcs_sensor *sensor, int last_rows)
 {
-    while (!qcs_body_add(sensor, alarm, last_rows != 0))
-        qcs_send_packet(sensor, 0);
-    if (last_rows)
-        qcs_send_packet(sensor, last_rows);
-    else
+    qcs_sender *sender = &sensor->sender;
+    for (;;) {
+        if (!sender->frames)
+            qcs_plan_header(sender);
+        if (qcs_body_add(sensor, qcs_room(sender, last_rows)))
+            break;
+        qcs_send_packet(sensor, QCS_GOES_ON);
+    }
+    if (last_rows == QCS_GOES_ON)
         qcs_send_if_full(sensor);
+    else
+        qcs_send_packet(sensor, last_rows);
 }
 
 /* For a stream whose last frame was added before anyone knew that it was the last. */
 static inline void qcs_send_end(qcs_sensor *sensor)
 {
-    if (!qcs_body_fits(&sensor->sender, 1))
-        qcs_send_packet(sensor, 0);
-    qcs_send_packet(sensor, QCS_HOP);
+    qcs_sender *sender = &sensor->sender;
+    if (sender->frames && !qcs_body_fits(sender, qcs_room(sender, QCS_HOP)))
+        qcs_send_packet(sensor, QCS_GOES_ON);
+    if (!sender->frames)
+        sender->has_planned = 0;
+    qcs_send_packet(sensor, sender->frames ? QCS_HOP : 0);
 }
 
 #endif

@@ -1,35 +1,28 @@
-/* The encoder: rows in, packets out. Twin of Encoder in qcs_embed/reference/encoder.py.
- * The file that includes this one defines qcs_sensor and the model. */
+/* The encoder: rows in, packets out. Twin of qcs_embed/reference/encoder.py. */
 #ifndef QCS_SENSOR_H
 #define QCS_SENSOR_H
 
-#include "qcs_dense.h"
-#include "qcs_guard.h"
-#include "qcs_quantize.h"
 #include "qcs_sender.h"
-#if QCS_MONITOR
-#include "qcs_code_words.h"
-#endif
-#if QCS_ATOMS
-#include "qcs_pursuit.h"
-#endif
 
-#define QCS_BUFFER_SLACK (QCS_HEADER_BYTES + 1) /* a header before the body, a part byte after it */
+#define QCS_MOST_CAPACITY (QCS_FRAME_BYTES > QCS_PACKET_MAX ? QCS_FRAME_BYTES : QCS_PACKET_MAX)
 
-static inline void qcs_restart(qcs_sensor *sensor)
+QCS_STATIC_ASSERT(lengths_fit_16_bits, QCS_BUFFER_SLACK + QCS_MOST_CAPACITY + QCS_PACKET_MAX < UINT32_C(65535));
+
+/* Safe for overlapping ranges if `to` comes first. */
+static inline void qcs_copy_samples(qcs_sample *to, const qcs_sample *from, size_t count)
 {
-    sensor->credit = QCS_CAPACITY;
-    sensor->rows = sensor->age = 0;
+    while (count--)
+        *to++ = *from++;
 }
 
 static qcs_status qcs_sensor_limit(qcs_sensor *sensor, size_t size, uint32_t max_rows)
 {
     qcs_sender *sender = &sensor->sender;
-    const uint32_t frames = max_rows ? max_rows / QCS_HOP : QCS_MAX_FRAMES;
+    const uint32_t frames = max_rows ? max_rows / QCS_HOP : QCS_MODEL_FRAMES;
     if (size < QCS_PACKET_MIN || size > QCS_PACKET_MAX || size > sender->body.capacity || !frames)
         return QCS_ERR_SIZE;
     sender->size = (uint16_t)size;
-    sender->max_frames = (uint16_t)(frames < QCS_MAX_FRAMES ? frames : QCS_MAX_FRAMES);
+    sender->max_frames = (uint16_t)(frames < QCS_MODEL_FRAMES ? frames : QCS_MODEL_FRAMES);
     qcs_send_if_full(sensor);
     return QCS_OK;
 }
@@ -40,87 +33,134 @@ static qcs_status qcs_sensor_init(qcs_sensor *sensor, uint8_t *buffer, size_t si
         return QCS_ERR_SIZE;
     size -= QCS_BUFFER_SLACK;
     qcs_clear(sensor, sizeof *sensor);
-    sensor->sender.body.bytes = buffer + QCS_HEADER_BYTES;
-    sensor->sender.body.capacity = (uint16_t)(size < QCS_PACKET_MAX ? size : QCS_PACKET_MAX);
-    sensor->sender.send = send;
-    sensor->sender.user = user;
+    qcs_sender *sender = &sensor->sender;
+    sender->body.bytes = buffer + QCS_BUFFER_SLACK;
+    sender->body.capacity = (uint16_t)(size < QCS_MOST_CAPACITY ? size : QCS_MOST_CAPACITY);
+    sender->send = send;
+    sender->user = user;
+    sender->boot = QCS_NO_BOOT;
+    sender->unstamped = QCS_FULL_HEADERS_PER_STAMP;
     qcs_body_open(sensor);
-    qcs_restart(sensor);
     return qcs_sensor_limit(sensor, size < QCS_PACKET ? size : QCS_PACKET, 0);
 }
 
-/* EncNet and the quantizer, on the samples at the start of the analysis memory. */
-static inline void qcs_analyse(qcs_sensor *sensor)
+static inline qcs_status qcs_sensor_boot(qcs_sensor *sensor, uint32_t boot)
 {
-    qcs_run(qcs_encoder_layers, QCS_ENCODER_LAYERS, sensor->analysis);
-#if QCS_ATOMS
-    qcs_pursue(sensor->levels, sensor->analysis, sensor->analysis + QCS_ENCODER_RESULT, sensor->indices);
-    qcs_quantize(sensor->indices, sensor->indices);
-#else
-    qcs_quantize(sensor->analysis + QCS_ENCODER_RESULT, sensor->indices);
-#endif
+    qcs_sender *sender = &sensor->sender;
+    if (sender->last_length)
+        return QCS_ERR_STATE;
+    sender->boot =
+        boot < QCS_RANDOM_BOOT ? boot : QCS_RANDOM_BOOT | (boot & ((UINT32_C(1) << QCS_RANDOM_BOOT_BITS) - 1));
+    sender->header_bits = qcs_count_header(sender, QCS_GOES_ON);
+    return QCS_OK;
 }
 
-static void qcs_encode_frame(qcs_sensor *sensor, unsigned last_rows)
+static inline qcs_status qcs_sensor_time(qcs_sensor *sensor, uint32_t seconds, uint32_t microseconds)
 {
-    qcs_analyse(sensor);
-#if QCS_MONITOR
-    qcs_code_words(sensor->indices, qcs_make_room(sensor->synthesis, QCS_CODES, QCS_SPAN));
-    if (!sensor->age)
-        qcs_repeat_newest(sensor->synthesis, QCS_CODES, QCS_SPAN);
-    qcs_run(qcs_decoder_layers, QCS_DECODER_LAYERS, sensor->synthesis);
-#endif
-    if (sensor->age < QCS_SPAN)
-        sensor->age++;
-    /* The first frames only fill the filters: nothing comes out for them. */
-    qcs_add_frame(sensor, sensor->age == QCS_SPAN && qcs_alarm(sensor), last_rows);
-    qcs_make_room(sensor->analysis, QCS_FRAME, QCS_SPAN);
-    sensor->rows = 0;
+    qcs_intake *intake = &sensor->intake;
+    if (microseconds >= UINT32_C(1000000))
+        return QCS_ERR_RANGE;
+    intake->given.row = intake->next_row;
+    intake->given.seconds = seconds;
+    intake->given.microseconds = microseconds;
+    intake->has_given = intake->clock_runs = intake->is_new = 1;
+    sensor->sender.entropy = qcs_mix(qcs_mix(sensor->sender.entropy, seconds), microseconds);
+    return QCS_OK;
 }
 
-static inline int16_t *qcs_next_row(qcs_sensor *sensor)
+static void qcs_encode_frame(qcs_sensor *sensor, int last_rows)
 {
-    return sensor->analysis + QCS_DELAY * QCS_FRAME + sensor->rows * QCS_CHANNELS;
+    qcs_sample *rows = qcs_chain_rows(&sensor->chain);
+    if (sensor->sender.boot == QCS_NO_BOOT)
+        for (const qcs_sample *sample = rows + QCS_DELAY * QCS_FRAME; sample < rows + QCS_SPAN * QCS_FRAME; sample++)
+            sensor->sender.entropy = qcs_mix(sensor->sender.entropy, (uint32_t)*sample);
+    qcs_chain_analyse(&sensor->chain, sensor->intake.age);
+    qcs_add_frame(sensor, last_rows);
+    qcs_copy_samples(rows, rows + QCS_FRAME, QCS_DELAY * QCS_FRAME);
+    if (sensor->intake.age < QCS_SPAN)
+        sensor->intake.age++;
+    sensor->intake.rows = 0;
 }
 
-static inline void qcs_sensor_push(qcs_sensor *sensor, const int16_t *rows, size_t count)
+static inline qcs_sample *qcs_next_row(qcs_sensor *sensor)
 {
-    if (count && !sensor->age && !sensor->rows)
-        for (int16_t *row = sensor->analysis; row < qcs_next_row(sensor); row += QCS_CHANNELS)
-            qcs_copy(row, rows, QCS_CHANNELS);
+    return qcs_chain_rows(&sensor->chain) + QCS_DELAY * QCS_FRAME + sensor->intake.rows * QCS_CHANNELS;
+}
+
+static inline int qcs_has_stream(const qcs_sensor *sensor)
+{
+    return sensor->intake.age || sensor->intake.rows;
+}
+
+static inline void qcs_start_stream(qcs_sensor *sensor, const qcs_sample *first_row)
+{
+    qcs_chain_start(&sensor->chain);
+    for (qcs_sample *row = qcs_chain_rows(&sensor->chain); row < qcs_next_row(sensor); row += QCS_CHANNELS)
+        qcs_copy_samples(row, first_row, QCS_CHANNELS);
+    if (!sensor->intake.clock_runs)
+        sensor->intake.has_given = 0;
+    sensor->intake.is_new = 1;
+}
+
+static inline void qcs_sensor_push(qcs_sensor *sensor, const qcs_sample *rows, size_t count)
+{
+    qcs_intake *intake = &sensor->intake;
+    if (!count)
+        return;
+    if (!qcs_has_stream(sensor))
+        qcs_start_stream(sensor, rows);
+    if (intake->is_new) {
+        qcs_copy_bytes(&sensor->sender.stamp, &intake->given, sizeof intake->given);
+        sensor->sender.has_stamp = intake->has_given;
+        intake->is_new = 0;
+    }
+    intake->next_row += count;
     while (count) {
-        const size_t room = QCS_HOP - (size_t)sensor->rows, taken = count < room ? count : room;
-        qcs_copy(qcs_next_row(sensor), rows, taken * QCS_CHANNELS);
-        sensor->rows = (uint16_t)(sensor->rows + taken);
+        const size_t room = QCS_HOP - (size_t)intake->rows, taken = count < room ? count : room;
+        qcs_copy_samples(qcs_next_row(sensor), rows, taken * QCS_CHANNELS);
+        intake->rows = (uint16_t)(intake->rows + taken);
         rows += taken * QCS_CHANNELS;
         count -= taken;
-        if (sensor->rows == QCS_HOP)
-            qcs_encode_frame(sensor, 0);
+        if (intake->rows == QCS_HOP)
+            qcs_encode_frame(sensor, QCS_GOES_ON);
     }
 }
 
-static inline void qcs_sensor_flush(qcs_sensor *sensor)
+static void qcs_sensor_flush(qcs_sensor *sensor)
 {
-    const unsigned last_rows = sensor->rows ? sensor->rows : QCS_HOP;
-    unsigned frames = QCS_DELAY + (sensor->rows ? 1u : 0u);
-    if (!sensor->age && !sensor->rows)
+    qcs_intake *intake = &sensor->intake;
+    const int last_rows = intake->rows ? (int)intake->rows : QCS_HOP;
+    unsigned frames = QCS_DELAY + (intake->rows ? 1u : 0u);
+    if (!qcs_has_stream(sensor))
         return;
     if (!frames)
         qcs_send_end(sensor);
     while (frames--) {
-        for (; sensor->rows < QCS_HOP; sensor->rows++)
-            qcs_copy(qcs_next_row(sensor), qcs_next_row(sensor) - QCS_CHANNELS, QCS_CHANNELS);
-        qcs_encode_frame(sensor, frames ? 0 : last_rows);
+        for (; intake->rows < QCS_HOP; intake->rows++)
+            qcs_copy_samples(qcs_next_row(sensor), qcs_next_row(sensor) - QCS_CHANNELS, QCS_CHANNELS);
+        qcs_encode_frame(sensor, frames ? QCS_GOES_ON : last_rows);
     }
-    qcs_restart(sensor);
+    intake->age = 0;
+    /* Nobody knows how long the sensor now pauses, unless it has just told the next row's time. */
+    intake->clock_runs = intake->has_given && intake->given.row == intake->next_row;
+    QCS_ASSERT(sensor->sender.row == intake->next_row);
 }
 
-static inline void qcs_sensor_indices(qcs_sensor *scratch, const int16_t *span, int16_t *indices)
+static inline void qcs_sensor_skip(qcs_sensor *sensor, uint32_t rows)
+{
+    qcs_sensor_flush(sensor);
+    sensor->intake.next_row += rows;
+    sensor->sender.row += rows;
+    sensor->sender.skipped += rows;
+    sensor->intake.clock_runs = 1;
+}
+
+static inline void qcs_sensor_indices(qcs_sensor *scratch, const qcs_sample *span, int16_t *indices)
 {
     qcs_clear(scratch, sizeof *scratch);
-    qcs_copy(scratch->analysis, span, QCS_SPAN * QCS_FRAME);
-    qcs_analyse(scratch);
-    qcs_copy(indices, scratch->indices, QCS_LATENTS);
+    qcs_chain_start(&scratch->chain);
+    qcs_copy_samples(qcs_chain_rows(&scratch->chain), span, QCS_SPAN * QCS_FRAME);
+    qcs_chain_indices(&scratch->chain, indices);
 }
 
 #endif

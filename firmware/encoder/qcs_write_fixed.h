@@ -2,67 +2,62 @@
 #ifndef QCS_WRITE_FIXED_H
 #define QCS_WRITE_FIXED_H
 
-#include "qcs_format.h"
+#include "qcs_bit_writer.h"
+#include "qcs_body_writer.h"
 
-static inline void qcs_put_bits(qcs_writer *writer, unsigned value, unsigned count)
-{
-    writer->low = writer->low << count | value;
-    for (writer->range += count; writer->range >= 8; writer->range -= 8)
-        writer->bytes[writer->length++] = (uint8_t)(writer->low >> (writer->range - 8));
-}
+QCS_STATIC_ASSERT(a_flag_for_each_frame, 8 * sizeof((qcs_sensor *)0)->flags >= QCS_MAX_FRAMES);
 
-static void qcs_body_open(qcs_sensor *sensor)
+static inline void qcs_body_open(qcs_sensor *sensor)
 {
-    sensor->sender.body.low = sensor->sender.body.range = sensor->sender.body.length = 0;
+    qcs_start_bits(&sensor->sender.body, sensor->sender.body.bytes);
+    sensor->sender.body.length = 1; /* for the number of windows */
     sensor->sender.flagged = 0;
     qcs_clear(sensor->flags, sizeof sensor->flags);
 }
 
-static inline int qcs_windows_fit(const qcs_sender *sender, unsigned windows, int flagged, int ends)
+static inline int32_t qcs_body_bits(unsigned windows, int flagged)
 {
-    const unsigned is_long = flagged || ends;
-    const uint32_t bits = (uint32_t)windows * (QCS_WINDOW_BITS + is_long);
-    return QCS_HEADER_BYTES + (bits + 7) / 8 + (ends ? 2 : 0) + is_long <= sender->size;
+    return (int32_t)(8 + (uint32_t)windows * QCS_WINDOW_BITS + 1 + (flagged ? windows : 0));
 }
 
-static inline int qcs_body_fits(const qcs_sender *sender, int ends)
+static inline int qcs_body_fits(const qcs_sender *sender, int32_t room)
 {
-    return qcs_windows_fit(sender, sender->frames, sender->flagged, ends);
+    return qcs_body_bits(sender->frames, sender->flagged) <= room;
 }
 
-/* Whether there is no use in waiting for the next window. */
-static inline int qcs_body_full(const qcs_sender *sender)
+static inline int qcs_body_full(const qcs_sender *sender, int32_t room)
 {
-    return !qcs_windows_fit(sender, sender->frames + 1u, 0, 0) || !qcs_body_fits(sender, 0);
+    return !qcs_body_fits(sender, room - (int32_t)QCS_WINDOW_BITS);
 }
 
-/* Adds the sensor's frame, unless that overfills a packet which holds others. Returns whether it did. */
-static inline int qcs_body_add(qcs_sensor *sensor, int alarm, int ends)
+static inline int qcs_body_add(qcs_sensor *sensor, int32_t room)
 {
     qcs_sender *sender = &sensor->sender;
-    if (sender->frames && !qcs_windows_fit(sender, sender->frames + 1u, sender->flagged || alarm, ends))
+    const int flagged = qcs_chain_flagged(&sensor->chain);
+    if (sender->frames && qcs_body_bits(sender->frames + 1u, sender->flagged || flagged) > room)
         return 0;
     qcs_writer writer = sender->body; /* a copy stays in registers, which stores of bytes cannot alias */
-    const int16_t *index = sensor->indices;
-    for (unsigned group = 0; group < QCS_COUNT(qcs_groups); group++)
-        for (unsigned left = qcs_groups[group].count; left; left--)
-            qcs_put_bits(&writer, (unsigned)*index++, qcs_groups[group].bits);
-    qcs_put_bits(&writer, 0, QCS_PADDING_BITS);
+    qcs_chain_write(&sensor->chain, &writer, sender->frames, sensor->intake.age);
     sender->body = writer;
-    if (alarm) {
+    if (flagged) {
         sensor->flags[sender->frames / 8] |= (uint8_t)(1u << sender->frames % 8);
         sender->flagged = 1;
     }
     sender->frames++;
+    qcs_chain_commit(&sensor->chain, 0);
     return 1;
 }
 
-static void qcs_body_finish(qcs_sensor *sensor, int is_long)
+static inline uint32_t qcs_body_finish(qcs_sensor *sensor)
 {
-    qcs_writer *writer = &sensor->sender.body;
-    for (unsigned frame = 0; is_long && frame < sensor->sender.frames; frame++)
-        qcs_put_bits(writer, sensor->flags[frame / 8] >> frame % 8 & 1, 1);
-    qcs_put_bits(writer, 0, (unsigned)(8 - writer->range) % 8);
+    qcs_sender *sender = &sensor->sender;
+    sender->body.bytes[0] = (uint8_t)(sender->frames - 1);
+    if (qcs_write_flag(&sender->body, sender->flagged))
+        for (unsigned frame = 0; frame < sender->frames; frame++)
+            qcs_write_flag(&sender->body, sensor->flags[frame / 8] >> frame % 8 & 1);
+    const uint32_t bits = qcs_bits_written(&sender->body);
+    qcs_fill_byte(&sender->body);
+    return bits;
 }
 
 #endif

@@ -5,9 +5,10 @@
 #define QCS_BATCH 256
 
 typedef struct {
-    int16_t *samples;
+    QCS_OWN(_sample) * samples;
     uint8_t *marks;
     qcs_result *results;
+    qcs_place *places;
     size_t capacity;
     QCS_OWN(_scratch) scratch;
 } qcs_desk;
@@ -22,13 +23,15 @@ size_t qcs_harness_stream_size(void)
     return sizeof(QCS_OWN(_decoder));
 }
 
-void qcs_harness_desk_init(void *state, int16_t *samples, uint8_t *marks, size_t capacity, void *results)
+void qcs_harness_desk_init(void *state, QCS_OWN(_sample) * samples, uint8_t *marks, size_t capacity, void *results,
+                           void *places)
 {
     qcs_desk *desk = (qcs_desk *)state;
     desk->samples = samples;
     desk->marks = marks;
     desk->capacity = capacity;
     desk->results = (qcs_result *)results;
+    desk->places = (qcs_place *)places;
     QCS_OWN(_scratch_init)(&desk->scratch);
 }
 
@@ -37,19 +40,20 @@ void qcs_harness_stream_init(void *stream)
     QCS_OWN(_decoder_init)((QCS_OWN(_decoder) *)stream);
 }
 
-/* Returns the rows, or -1 if the first result has more to tell. */
+/* Returns the rows, or -1 if the first result or place has more to tell. */
 int32_t qcs_harness_decode(void *state, void *stream, const char *packet, size_t length)
 {
     qcs_desk *desk = (qcs_desk *)state;
     const qcs_result result = *desk->results =
         QCS_OWN(_decode)((QCS_OWN(_decoder) *)stream, &desk->scratch, (const uint8_t *)packet, length, desk->samples,
                          desk->marks, desk->capacity);
-    return result.status == QCS_OK && !result.events ? (int32_t)result.rows : -1;
+    *desk->places = QCS_OWN(_decoder_place)((QCS_OWN(_decoder) *)stream);
+    return result.status == QCS_OK && !result.events && !desk->places->stamped ? (int32_t)result.rows : -1;
 }
 
 /* Decodes packets that lie end to end, into buffers as large as the desk's, until they are full. Returns how many. */
 size_t qcs_harness_decode_many(void *state, void *stream, const uint8_t *packets, const uint32_t *lengths, size_t count,
-                               int16_t *samples, uint8_t *marks)
+                               QCS_OWN(_sample) * samples, uint8_t *marks)
 {
     qcs_desk *desk = (qcs_desk *)state;
     size_t done = 0, row = 0, decoded = QCS_BATCH;
@@ -61,8 +65,9 @@ size_t qcs_harness_decode_many(void *state, void *stream, const uint8_t *packets
             jobs[queued].packet = packets;
             jobs[queued].length = lengths[done + queued];
         }
-        decoded = QCS_OWN(_decode_batch)(&desk->scratch, jobs, queued, samples + row * QCS_MACRO(_OUTPUT_CHANNELS),
-                                         marks + row, desk->capacity - row);
+        decoded = QCS_OWN(_decode_batch_placed)(&desk->scratch, jobs, desk->places + done, queued,
+                                                samples + row * QCS_MACRO(_OUTPUT_CHANNELS), marks + row,
+                                                desk->capacity - row);
         for (size_t job = 0; job < decoded; job++)
             row += (desk->results[done++] = jobs[job].result).rows;
     }

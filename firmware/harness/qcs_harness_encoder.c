@@ -59,7 +59,7 @@ int32_t qcs_harness_limit(void *state, uint8_t *log, uint32_t packet, uint32_t m
     return status == QCS_OK ? (int32_t)harness->logged : status;
 }
 
-int32_t qcs_harness_push(void *state, uint8_t *log, const int16_t *rows, uint32_t count)
+int32_t qcs_harness_push(void *state, uint8_t *log, const QCS_OWN(_sample) * rows, uint32_t count)
 {
     qcs_harness *harness = qcs_logging(state, log);
     QCS_OWN(_encoder_push)(&harness->encoder, rows, count);
@@ -80,7 +80,36 @@ int32_t qcs_harness_flush(void *state, uint8_t *log)
     return (int32_t)harness->logged;
 }
 
-void qcs_harness_indices(void *state, const int16_t *spans, int16_t *indices, uint32_t count)
+int32_t qcs_harness_skip(void *state, uint8_t *log, uint32_t rows)
+{
+    qcs_harness *harness = qcs_logging(state, log);
+    QCS_OWN(_encoder_skip)(&harness->encoder, rows);
+    return (int32_t)harness->logged;
+}
+
+/* These return a status. */
+
+int32_t qcs_harness_boot(void *state, uint32_t boot)
+{
+    return QCS_OWN(_encoder_boot)(&((qcs_harness *)state)->encoder, boot);
+}
+
+int32_t qcs_harness_time(void *state, uint32_t seconds, uint32_t microseconds)
+{
+    return QCS_OWN(_encoder_time)(&((qcs_harness *)state)->encoder, seconds, microseconds);
+}
+
+int32_t qcs_harness_restore(void *state, const uint8_t *saved, uint32_t size)
+{
+    return QCS_OWN(_encoder_restore)(&((qcs_harness *)state)->encoder, saved, size);
+}
+
+uint32_t qcs_harness_save(void *state, uint8_t *saved, uint32_t size)
+{
+    return (uint32_t)QCS_OWN(_encoder_save)(&((qcs_harness *)state)->encoder, saved, size);
+}
+
+void qcs_harness_indices(void *state, const QCS_OWN(_sample) * spans, int16_t *indices, uint32_t count)
 {
     for (; count--; spans += QCS_MACRO(_SPAN) * QCS_MACRO(_CHANNELS), indices += QCS_MACRO(_LATENTS))
         QCS_OWN(_indices)(&((qcs_harness *)state)->encoder, spans, indices);

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qcs_embed import modelfile, reference
+from qcs_embed import reference
 from qcs_embed.boards.link import LOOPBACK, connect
 from qcs_embed.errors import CheckError, InputError
 from qcs_embed.framing import Kind, Report, Source, frame
@@ -58,7 +58,7 @@ def check_board(
 
 
 def _check_report(model: Model, report: Report) -> None:
-    if report.model_id != (wanted := modelfile.model_id(model)):
+    if report.model_id != (wanted := model.id):
         raise CheckError(f"The board runs model {report.model_id}, and this export is {wanted}.\nFlash it again.")
     if not report.passed:
         raise CheckError("The board failed its self-test, and will encode nothing.\nFlash an unchanged export again.")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from qcs_embed.cli.shared import Commands, add_reading_options, is_model, read_recording
 
 if TYPE_CHECKING:
-    from qcs_embed.model import Model, Network
+    from qcs_embed.model import Model
 
 
 def add_parsers(commands: Commands) -> None:
@@ -51,31 +51,29 @@ def _plain(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else "".join(filter(str.isprintable, str(value)))
 
 
-def _layers(network: "Network") -> list[str]:
-    return [f"{layer.inputs}x{layer.outputs} {layer.weights.dtype}" for layer in network.layers]
-
-
 def _describe(model: "Model") -> dict[str, Any]:
     from qcs_embed import modelfile, units
+    from qcs_embed.model.packet import PACKET_FORMAT
 
     codec, signal, front_end = model.codec, model.signal, model.signal.front_end
     bounds = model.max_errors or [None] * len(signal.channels)
     return {
-        "id": modelfile.model_id(model),
-        "format_version": modelfile.FORMAT_VERSION,
+        "id": model.id,
+        "format_version": modelfile.FILE_VERSION,
+        "packet_format": PACKET_FORMAT,
         "tag": model.tag,
-        "rate": "variable" if codec.entropy else "fixed",
+        "format1_tag": model.format1_tag,
+        "rate": "fixed" if codec.window_bits else "variable",
         "window": codec.hop * signal.rows_per_output,
         "span": codec.span,
         "latents": codec.latents,
-        "bits_per_window": None if codec.entropy else codec.window_bits,
+        "bits_per_window": codec.window_bits,
         "packet": model.packet,
         "sample_rate": signal.sample_rate,
         "front_end": front_end
         and {"N": codec.channels_out, "M": codec.channels_in, "K": front_end.sparsity, "noise": front_end.noise},
-        "encoder": _layers(codec.encoder) + ([f"pursuit of {codec.pursuit.atoms}"] if codec.pursuit else []),
-        "decoder": _layers(codec.decoder),
-        "entropy_model_weights": codec.prior and codec.prior.macs,
+        "chain": codec.kind,
+        "stages": [stage.describe() or stage.kind for stage in codec.stages],
         "channels": [
             asdict(channel) | dict(zip(("min", "max"), units.input_range(channel), strict=True)) | {"max_error": bound}
             for channel, bound in zip(signal.channels, bounds, strict=True)

@@ -1,1 +1,8 @@
-"""The stages of a codec: each kind with its validation and its reference in NumPy."""
+"""The chains of stages that a codec can be, each with its validation and its reference in NumPy.
+
+A new chain is registered here. docs/architecture.md says what it must bring.
+"""
+
+from qcs_embed.codec.network import NetworkCodec
+
+AnyCodec = NetworkCodec

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 TABLE_SIZE = 257
+KERNEL_OVERREAD = 8  # cells that a kernel may read, with zero weights, past a layer's inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,34 @@ class Layer:
     @property
     def outputs(self) -> int:
         return int(self.weights.shape[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Layers over a memory whose first `inputs` cells are given."""
+
+    inputs: int
+    layers: tuple[Layer, ...]
+
+    @property
+    def result(self) -> slice:
+        """Where the output lies. With no layers, it is the input."""
+        if not self.layers:
+            return slice(0, self.inputs)
+        return slice(self.layers[-1].target, self.layers[-1].target + self.layers[-1].outputs)
+
+    @property
+    def outputs(self) -> int:
+        return self.result.stop - self.result.start
+
+    @property
+    def cells(self) -> int:
+        end = max([self.inputs, *(layer.target + layer.outputs for layer in self.layers)])
+        return end + end % 2 + KERNEL_OVERREAD
+
+    @property
+    def macs(self) -> int:
+        return sum(layer.weights.size for layer in self.layers)
 
 
 def worst_accumulator(weights: np.ndarray, bias: np.ndarray) -> int:
@@ -64,3 +94,23 @@ def run(layers: Sequence[Layer], memory: np.ndarray) -> None:
     for layer in layers:
         inputs = memory[..., layer.source : layer.source + layer.inputs]
         memory[..., layer.target : layer.target + layer.outputs] = dense(layer, inputs)
+
+
+def apply(network: Network, inputs: np.ndarray) -> np.ndarray:
+    """(count, inputs) int16 to (count, outputs) int16."""
+    memory = np.zeros((len(inputs), network.cells), np.int16)
+    memory[:, : network.inputs] = inputs
+    run(network.layers, memory)
+    return memory[:, network.result]
+
+
+def overlapping(frames: np.ndarray, span: int) -> np.ndarray:
+    """Each run of `span` rows, joined into one."""
+    return sliding_window_view(frames.ravel(), span * frames.shape[1])[:: frames.shape[1]]
+
+
+def with_history(history: np.ndarray | None, newest: np.ndarray, length: int) -> np.ndarray:
+    """The `length` rows before these, then these. Where there were none, the first row stands in."""
+    if history is None:
+        history = newest[:1].repeat(length, 0)
+    return np.vstack([history, newest])

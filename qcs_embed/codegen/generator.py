@@ -2,24 +2,30 @@
 
 import math
 import re
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Iterable, Mapping
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from qcs_embed import modelfile, units
+from qcs_embed import limits, units
 from qcs_embed.codegen import weight_layout
 from qcs_embed.errors import InputError
-from qcs_embed.model import Model
-from qcs_embed.model.packet import max_frame_bytes, max_frames
+from qcs_embed.model import Model, packet
 from qcs_embed.version import __version__
 
 DEFAULT_NAME = "codec"
 FIRMWARE = Path(str(files("qcs_embed") / "firmware"))
 TEMPLATES = Path(str(files("qcs_embed") / "templates"))
+_SHARED_SIZES = {
+    "QCS_PACKET_MIN": limits.MIN_PACKET,
+    "QCS_PACKET_MAX": limits.MAX_PACKET,
+    "QCS_LONGEST_HEADER": packet.LONGEST_HEADER,
+    "QCS_TAG_BITS": packet.TAG_BITS,
+    "QCS_RANDOM_BOOT_BITS": packet.RANDOM_BOOT_BITS,
+}
 
 
 def check_name(name: str) -> None:
@@ -64,26 +70,37 @@ def _count_conversion(model: Model) -> dict[str, list[int]] | None:
 def context(model: Model, name: str) -> dict[str, Any]:
     """What every template may use."""
     check_name(name)
-    codec, entropy = model.codec, model.codec.entropy
-    codes = codec.decoder.inputs // codec.span
-    return {
+    codec, signal = model.codec, model.signal
+    values = {
         "name": name,
         "NAME": name.upper(),
         "version": __version__,
-        "id": modelfile.model_id(model),
+        "id": model.id,
         "model": model,
         "codec": codec,
-        "codes": codes,
+        "row_rate": (signal.sample_rate or 0.0) / signal.rows_per_output,
         "span_rows": codec.span * codec.hop,
-        "history_cells": codec.span * codes if codec.delay else 2,
-        "max_frames": max_frames(codec),
-        "max_rows": max_frames(codec) * codec.hop,
-        "frame_bytes": max_frame_bytes(codec),
-        "padding_bits": codec.window_bits - sum(quantizer.count * quantizer.bits for quantizer in codec.quantizers),
-        "step_layers": (len(entropy.layers) - entropy.trunk) // codec.latents if entropy else 0,
-        "identity": units.is_identity(model.signal.inputs),
+        "max_frames": packet.max_frames(codec),
+        "model_frames": packet.frames_per_packet(codec, model.packet, model.max_delay),
+        "max_rows": packet.max_frames(codec) * codec.hop,
+        "frame_bytes": packet.max_frame_bytes(codec),
+        "whole_bytes": packet.max_whole_bytes(codec),
+        "shared_sizes": _SHARED_SIZES,
+        "identity": units.is_identity(signal.inputs),
         "counts": _count_conversion(model),
     }
+    return values | {"section": partial(_section, values)}
+
+
+def _section(values: Mapping[str, Any], macro: str) -> str:
+    """What each stage's template adds at one place in the C, and last the chain's own. Any may have nothing to add."""
+    texts = []
+    for stage in (*values["codec"].stages, values["codec"]):
+        if (TEMPLATES / "stages" / f"{stage.kind}.j2").exists():
+            module = environment().get_template(f"stages/{stage.kind}.j2").make_module({**values, "stage": stage})
+            if hasattr(module, macro):
+                texts.append(getattr(module, macro)().rstrip())
+    return "\n".join(texts)
 
 
 def render_folder(folder: str, values: Mapping[str, Any]) -> dict[str, str]:
@@ -95,12 +112,24 @@ def render_folder(folder: str, values: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
+def _runtime_of(texts: Iterable[str]) -> dict[str, str]:
+    """The headers of firmware/ that these texts include, at any depth, by name."""
+    paths = {path.name: path for path in FIRMWARE.glob("*/qcs_*.h")}
+    reached, waiting = dict[str, str](), list(texts)
+    while waiting:
+        for header in re.findall(r'^#include "(qcs_\w+\.h)"', waiting.pop(), re.MULTILINE):
+            if header in paths and header not in reached:
+                reached[header] = paths[header].read_text("utf-8")
+                waiting.append(reached[header])
+    return dict(sorted(reached.items()))
+
+
 def sources(model: Model, name: str = DEFAULT_NAME) -> dict[str, str]:
     """The text of encoder/ and decoder/, by relative path. The same model and name give the same text."""
     values, texts = context(model, name), dict[str, str]()
     for side in ("encoder", "decoder"):
-        runtime = sorted([*FIRMWARE.glob("common/*.h"), *FIRMWARE.glob(f"{side}/*.h")])
-        texts |= {f"{side}/{path.name}": path.read_text("utf-8") for path in runtime} | render_folder(side, values)
+        rendered = render_folder(side, values)
+        texts |= {f"{side}/{header}": text for header, text in _runtime_of(rendered.values()).items()} | rendered
     return texts
 
 

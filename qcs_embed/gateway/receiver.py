@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from qcs_embed import modelfile, units
+from qcs_embed import units
 from qcs_embed.errors import InputError
 from qcs_embed.framing import Report
 from qcs_embed.gateway.messages import BoardReport, Message, Unreadable, Uplink
@@ -69,7 +69,7 @@ class _Served:
 
     def __init__(self, decoder: native.Decoder) -> None:
         model = decoder.model
-        self.signal, self.id, self.decoder = model.signal, modelfile.model_id(model), decoder
+        self.signal, self.id, self.decoder = model.signal, model.id, decoder
         self.channels, self.columns = model.signal.channels, _column_names(model.signal.channels)
         # Counts stay integers, which are shorter and faster to write.
         self._whole = all(c.scale % 1 == c.offset % 1 == 0 and c.scale + abs(c.offset) < 2**36 for c in self.channels)
@@ -187,7 +187,7 @@ class Receiver:
 def _check_tags(models: Sequence[Model]) -> None:
     for tag, count in Counter(model.tag for model in models).items():
         if count > 1:
-            ids = " and ".join(modelfile.model_id(model) for model in models if model.tag == tag)
+            ids = " and ".join(model.id for model in models if model.tag == tag)
             raise InputError(
                 f"Models {ids} share tag {tag}, so their packets cannot be told apart.\n"
                 "Give each model once. If they differ, train one again with another --seed."

@@ -13,10 +13,11 @@ import platformdirs
 from qcs_embed.codegen import generator, toolchain
 from qcs_embed.limits import MAX_PACKET
 from qcs_embed.model import Model
-from qcs_embed.model.packet import max_frame_bytes
+from qcs_embed.model.packet import LONGEST_HEADER, max_frame_bytes
 
 ENCODER_CALLS = tuple(
-    f"qcs_harness_{call}" for call in ("init", "size", "ram", "limit", "push", "close", "flush", "indices")
+    f"qcs_harness_{call}"
+    for call in ("init", "size", "ram", "limit", "push", "close", "flush", "skip", "boot", "time", "indices")
 )
 
 
@@ -59,7 +60,7 @@ def cached_library(model: Model, side: str) -> Path:
 def log_size(model: Model, rows: int) -> int:
     """Room for all packets that `rows` more rows and a flush can give, even in the smallest parts."""
     frames = rows // model.codec.hop + model.codec.span + 1
-    return 2 * (frames * (max_frame_bytes(model.codec) + 8) + MAX_PACKET)
+    return 5 * (frames * (max_frame_bytes(model.codec) + LONGEST_HEADER) + MAX_PACKET)  # 2 of 10 bytes may be payload
 
 
 def split_log(log: bytes) -> list[bytes]:

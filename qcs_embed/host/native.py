@@ -13,7 +13,7 @@ from qcs_embed.errors import InputError
 from qcs_embed.host import harness
 from qcs_embed.limits import MAX_PACKET
 from qcs_embed.model import Model
-from qcs_embed.model.packet import Decoded, Event, Status, frames_per_packet, max_frames
+from qcs_embed.model.packet import Decoded, Event, Stamp, Status, frames_per_packet, max_frames
 
 _DECLARATIONS = """
 uint32_t qcs_harness_size(void);
@@ -22,10 +22,15 @@ int32_t qcs_harness_limit(void *, void *, uint32_t, uint32_t);
 int32_t qcs_harness_push(void *, void *, const void *, uint32_t);
 int32_t qcs_harness_close(void *, void *);
 int32_t qcs_harness_flush(void *, void *);
+int32_t qcs_harness_skip(void *, void *, uint32_t);
+int32_t qcs_harness_boot(void *, uint32_t);
+int32_t qcs_harness_time(void *, uint32_t, uint32_t);
+int32_t qcs_harness_restore(void *, const char *, uint32_t);
+uint32_t qcs_harness_save(void *, void *, uint32_t);
 void qcs_harness_indices(void *, const void *, void *, uint32_t);
 size_t qcs_harness_desk_size(void);
 size_t qcs_harness_stream_size(void);
-void qcs_harness_desk_init(void *, void *, void *, size_t, void *);
+void qcs_harness_desk_init(void *, void *, void *, size_t, void *, void *);
 void qcs_harness_stream_init(void *);
 int32_t qcs_harness_decode(void *, void *, const char *, size_t);
 size_t qcs_harness_decode_many(void *, void *, const void *, const void *, size_t, void *, void *);
@@ -33,6 +38,12 @@ size_t qcs_harness_decode_many(void *, void *, const void *, const void *, size_
 CHUNK_SAMPLES = 1 << 18
 BATCH_PACKETS = 1024
 RESULT = np.dtype([("status", "i4"), ("events", "u4"), ("rows", "u4"), ("lost_rows", "u4")])
+PLACE = np.dtype(
+    [
+        *((name, "u8") for name in ("first_row", "skipped_rows", "stamp_row")),
+        *((name, "u4") for name in ("seconds", "microseconds", "boot", "stamped")),
+    ]
+)
 _OK, _NO_EVENT, _new_tuple = Status.OK, Event(0), tuple.__new__
 
 
@@ -47,10 +58,16 @@ def _allocate(size: int) -> Any:
     return _ffi().new("uint64_t[]", size // 8 + 1)
 
 
-def _int16_rows(rows: np.ndarray, width: int) -> np.ndarray:
-    if rows.dtype != np.int16 or rows.ndim != 2 or rows.shape[1] != width:
-        raise InputError(f"Expected int16 codes of shape (rows, {width}), but got {rows.dtype} {rows.shape}.")
+def _codes(rows: np.ndarray, width: int, dtype: np.dtype) -> np.ndarray:
+    if rows.dtype != dtype or rows.ndim != 2 or rows.shape[1] != width:
+        raise InputError(f"Expected {dtype} codes of shape (rows, {width}), but got {rows.dtype} {rows.shape}.")
     return np.require(rows, requirements=["C", "A"])
+
+
+def _uint32(value: int, what: str) -> int:
+    if not 0 <= value < 2**32:
+        raise InputError(f"The {what}, {value}, must fit 32 bits. Give 0 to {2**32 - 1}.")
+    return value
 
 
 class Encoder:
@@ -74,10 +91,10 @@ class Encoder:
         return self._call(self._c.qcs_harness_limit, size, frames_per_packet(codec, size, max_delay) * codec.hop)
 
     def push(self, rows: np.ndarray) -> list[bytes]:
-        """Takes (rows, channels) int16 codes."""
+        """Takes (rows, channels) codes."""
         packets = []
         for start in range(0, len(rows), self._chunk):
-            chunk = _int16_rows(rows[start : start + self._chunk], self.model.codec.channels_in)
+            chunk = _codes(rows[start : start + self._chunk], self.model.codec.channels_in, self.model.codec.dtype)
             packets += self._call(self._c.qcs_harness_push, _ffi().from_buffer(chunk), len(chunk))
         return packets
 
@@ -89,9 +106,33 @@ class Encoder:
         """Sends all rows so far, and ends the stream."""
         return self._call(self._c.qcs_harness_flush)
 
+    def skip(self, rows: int) -> list[bytes]:
+        """Flushes, then counts rows that were never sampled."""
+        return self._call(self._c.qcs_harness_skip, _uint32(rows, "rows to skip"))
+
+    def boot(self, number: int) -> None:
+        """Tells this boot from others."""
+        if self._c.qcs_harness_boot(self._state, _uint32(number, "boot")) != Status.OK:
+            raise InputError("A packet has been sent already. Give the boot before the first.")
+
+    def time(self, seconds: int, microseconds: int = 0) -> None:
+        """Gives the time of the next row."""
+        if self._c.qcs_harness_time(self._state, _uint32(seconds, "seconds"), _uint32(microseconds, "microseconds")):
+            raise InputError(f"{microseconds} microseconds are a second or more. Give 0 to 999999.")
+
+    def save(self) -> bytes:
+        """For restore(), on this machine."""
+        saved = np.empty(self._c.qcs_harness_size() + MAX_PACKET, np.uint8)
+        return saved[: self._c.qcs_harness_save(self._state, _ffi().from_buffer(saved), len(saved))].tobytes()
+
+    def restore(self, saved: bytes) -> None:
+        if self._c.qcs_harness_restore(self._state, saved, len(saved)) != Status.OK:
+            raise InputError("The saved encoder is damaged, or comes from another model or build. Start a new boot.")
+
     def indices(self, spans: np.ndarray) -> np.ndarray:
-        """EncNet and the quantizer alone. The stream is not touched."""
-        spans = _int16_rows(spans, self.model.codec.encoder.inputs)
+        """The transform and the quantizer alone. The stream is not touched."""
+        codec = self.model.codec
+        spans = _codes(spans, codec.span * codec.frame_in, codec.dtype)
         indices, scratch = (
             np.empty((len(spans), self.model.codec.latents), np.int16),
             _allocate(self._c.qcs_harness_size()),
@@ -101,11 +142,12 @@ class Encoder:
 
 
 class Batch(NamedTuple):
-    """Several packets' rows, end to end, and one RESULT for each packet."""
+    """Several packets' rows, end to end, and a RESULT and a PLACE for each packet."""
 
     samples: np.ndarray
     marks: np.ndarray
     results: np.ndarray
+    places: np.ndarray
 
 
 class Decoder:
@@ -115,11 +157,13 @@ class Decoder:
         self.model = model
         self._c: Any = _ffi().dlopen(str(library or harness.cached_library(model, "decoder")))
         capacity = max_frames(model.codec) * model.codec.hop + CHUNK_SAMPLES // model.codec.channels_out
-        self._samples = np.empty((capacity, model.codec.channels_out), np.int16)
+        self._samples = np.empty((capacity, model.codec.channels_out), model.codec.dtype)
         self._marks, self._results = np.empty(capacity, np.uint8), np.empty(BATCH_PACKETS, RESULT)
         self._desk, self._stream = _allocate(self._c.qcs_harness_desk_size()), self.new_stream()
         samples, marks, results = map(_ffi().from_buffer, (self._samples, self._marks, self._results))
-        self._c.qcs_harness_desk_init(self._desk, samples, marks, capacity, results)
+        self._places = np.empty(BATCH_PACKETS, PLACE)
+        self._c.qcs_harness_desk_init(self._desk, samples, marks, capacity, results, _ffi().from_buffer(self._places))
+        self._boot, self._first_row = self._places["boot"].data, self._places["first_row"].data
         self._decode = self._c.qcs_harness_decode
 
     def new_stream(self) -> Any:
@@ -130,18 +174,26 @@ class Decoder:
     def decode(self, packet: bytes, stream: Any = None) -> Decoded:
         rows = self._decode(self._desk, self._stream if stream is None else stream, packet, len(packet))
         if rows >= 0:  # The usual case, where each Python call would cost as much as the decoding.
-            return _new_tuple(Decoded, (self._samples[:rows].copy(), self._marks[:rows].copy(), _OK, _NO_EVENT, 0))
+            samples, marks = self._samples[:rows].copy(), self._marks[:rows].copy()
+            return _new_tuple(Decoded, (samples, marks, _OK, _NO_EVENT, 0, self._boot[0], self._first_row[0], 0, None))
         status, events, rows, lost_rows = self._results[0].item()
-        return Decoded(self._samples[:rows].copy(), self._marks[:rows].copy(), Status(status), Event(events), lost_rows)
+        samples, marks = self._samples[:rows].copy(), self._marks[:rows].copy()
+        decoded = Decoded(samples, marks, Status(status), Event(events), lost_rows)
+        if status != Status.OK:
+            return decoded
+        first_row, skipped_rows, stamp_row, seconds, microseconds, boot, stamped = self._places[0].item()
+        stamp = Stamp(stamp_row, seconds, microseconds) if stamped else None
+        return decoded._replace(boot=boot, first_row=first_row, skipped_rows=skipped_rows, stamp=stamp)
 
-    def decode_many(self, packets: Iterable[bytes]) -> Iterator[Batch]:
-        """Packets of the decoder's own stream, in bounded memory."""
+    def decode_many(self, packets: Iterable[bytes], stream: Any = None) -> Iterator[Batch]:
+        """Packets of one stream, in bounded memory."""
+        stream = self._stream if stream is None else stream
         source, waiting = iter(packets), list[bytes]()
         while waiting := waiting + list(islice(source, BATCH_PACKETS - len(waiting))):
             lengths = _ffi().new("uint32_t[]", list(map(len, waiting)))
             samples, marks = np.empty_like(self._samples), np.empty_like(self._marks)
             source_and_room = b"".join(waiting), lengths, len(waiting), *map(_ffi().from_buffer, (samples, marks))
-            done = self._c.qcs_harness_decode_many(self._desk, self._stream, *source_and_room)
+            done = self._c.qcs_harness_decode_many(self._desk, stream, *source_and_room)
             results, waiting = self._results[:done].copy(), waiting[done:]
             rows = results["rows"].sum()
-            yield Batch(samples[:rows], marks[:rows], results)
+            yield Batch(samples[:rows], marks[:rows], results, self._places[:done].copy())

@@ -1,22 +1,23 @@
-"""What both ends agree on about packets. Twin of firmware/common/qcs_format.h and qcs_api.h."""
+"""What both ends agree on about packets. Twin of firmware/common/qcs_api.h and qcs_format.h."""
 
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
 import numpy as np
 
+from qcs_embed.codec.stage import Codec
 from qcs_embed.errors import InputError
 from qcs_embed.limits import MAX_PACKET, MIN_PACKET
-from qcs_embed.model import Codec
 
-HEADER_BYTES = 3
+PACKET_FORMAT = 2
 TAG_BITS = 10
-LONG = 1 << 13  # the packet ends in a part byte
-POSITIONS = 1 << 13
-FIRST_LAP = 4  # positions below this occur only at the start of a stream
-LONGEST_GAP = 7168  # frames; anything further ahead is more likely a packet from the past
-LAST_PART, ENDS_STREAM, PART_NUMBERS = 0x80, 0x40, 64
-RECENT_PACKETS = 8
+LONGEST_HEADER = 40  # bytes
+FRAME_SLACK = 6  # bytes that a lone frame may take beyond its raw samples: its flags, and the body's ending
+MOST_FRAMES, MOST_FIXED_FRAMES = 1024, 256
+MOST_PACKET_SAMPLES = 1 << 18  # bounds the gateway's buffers where windows are long
+RANDOM_BOOT = 1 << 31  # set in a boot that is a name, and not a number that counts up
+RANDOM_BOOT_BITS = 24
+NO_BOOT = 2**32 - 1  # the place is not known, or the packet is of format 1
 
 
 class Status(IntEnum):
@@ -24,6 +25,8 @@ class Status(IntEnum):
     SIZE = -1
     MODEL = -2
     PACKET = -3
+    RANGE = -4
+    STATE = -5
 
 
 class Event(IntFlag):
@@ -34,6 +37,8 @@ class Event(IntFlag):
     REBOOT = 16
     DUPLICATE = 32
     PART_LOST = 64
+    LATE = 128
+    UNPLACED = 256
 
 
 class Mark(IntFlag):
@@ -42,41 +47,66 @@ class Mark(IntFlag):
     FLAGGED = 1  # fixed rate: the sensor saw that this window decodes badly
     UNSURE = 2  # a neighbour that it overlaps was lost
     LOST = 4  # only in files: a placeholder for a row that never arrived
+    UNPLACED = 8  # its values are good, but where it belongs is not known
+    SKIPPED = 16  # only in files: a placeholder for a row that the sensor never sampled
+
+
+class Stamp(NamedTuple):
+    """The time that the firmware gave for one row of a boot."""
+
+    row: int
+    seconds: int
+    microseconds: int
 
 
 class Decoded(NamedTuple):
     """What one packet gave. Unless the status is OK, it gave nothing."""
 
-    samples: np.ndarray  # (rows, channels) int16 codes
+    samples: np.ndarray  # (rows, channels) codes
     marks: np.ndarray  # (rows,) uint8 Mark
     status: Status
     events: Event
     lost_rows: int  # rows missing just before these
+    boot: int = NO_BOOT
+    first_row: int = 0  # counted from the boot, across flushes and skips
+    skipped_rows: int = 0  # of the rows just before these, how many were never sampled
+    stamp: Stamp | None = None
 
 
 def tag_of(packet: bytes) -> int | None:
-    return int.from_bytes(packet[:2]) >> (16 - TAG_BITS) if len(packet) >= HEADER_BYTES else None
+    return int.from_bytes(packet[:2]) >> (16 - TAG_BITS) if len(packet) > 2 else None
 
 
-def advance(position: int, frames: int) -> int:
-    position += frames
-    return position if position < POSITIONS else position - (POSITIONS - FIRST_LAP)
+def mix(value: int, word: int) -> int:
+    """One step of the 32-bit hash behind boots, keys and checks."""
+    value = (value ^ word) * 0x9E3779B1 % 2**32
+    return value ^ value >> 15
 
 
-def next_part(number: int) -> int:
-    return number % (PART_NUMBERS - 1) + 1
+def fingerprint(data: bytes) -> int:
+    """Never 0, which marks an empty place in C."""
+    value = mix(0, len(data))
+    for start in range(0, len(data) + 1, 4):
+        value = mix(value, int.from_bytes(data[start : start + 4], "little"))
+    return value or 1
 
 
 def max_frames(codec: Codec) -> int:
-    return 1024 if codec.entropy else 256
+    if codec.window_bits:
+        return MOST_FIXED_FRAMES
+    return min(MOST_FRAMES, MOST_PACKET_SAMPLES // codec.frame_out)
 
 
 def max_frame_bytes(codec: Codec) -> int:
     """The longest body that one frame can need, with all that ends it."""
-    if codec.entropy:
-        # An escaped symbol takes just over 33 bits.
-        return ((codec.latents + codec.frame_in) * 34 + codec.channels_in * 4) // 8 + 10
-    return codec.window_bits // 8 + 3
+    if codec.window_bits:
+        return codec.window_bits // 8 + 3
+    return codec.frame_in * codec.dtype.itemsize + FRAME_SLACK
+
+
+def max_whole_bytes(codec: Codec) -> int:
+    """The longest packet that parts can add up to."""
+    return LONGEST_HEADER + max(MAX_PACKET, max_frame_bytes(codec))
 
 
 def frames_per_packet(codec: Codec, size: int, max_delay: int | None) -> int:

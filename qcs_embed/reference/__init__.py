@@ -1,7 +1,6 @@
-"""The codec in NumPy: slow, plain, and the definition of what the C must do bit for bit."""
+"""The packet layer in NumPy: slow, plain, and the definition of what the C must do bit for bit."""
 
 from qcs_embed.reference.decoder import Decoder
 from qcs_embed.reference.encoder import Encoder, encode
-from qcs_embed.reference.frames import indices_of
 
-__all__ = ["Decoder", "Encoder", "encode", "indices_of"]
+__all__ = ["Decoder", "Encoder", "encode"]

@@ -1,110 +1,151 @@
-"""A packet's body: frames as bytes, at fixed and at variable rate. Twin of qcs_write_*.h and qcs_read_*.h."""
+"""A packet's body: a chain's frames, at fixed or at variable rate. Twin of qcs_write_*.h and qcs_read_*.h."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from qcs_embed.model import Codec
+from qcs_embed.codec.bits import BitReader, Bits, BitWriter, Malformed
+from qcs_embed.codec.rangecoder import RangeReader, RangeWriter
+from qcs_embed.codec.stage import Codec, FrameWriter
 from qcs_embed.model.packet import max_frames
-from qcs_embed.reference.prior import Mixture, Prior
-from qcs_embed.reference.rangecoder import Malformed, RangeReader, RangeWriter
 
-ALARM_ODDS = 8
-
-
-@dataclass(frozen=True)
-class Frame:
-    indices: np.ndarray
-    alarm: bool = False  # the guard tripped: a flag at fixed rate, a residual at variable rate
-    residual: np.ndarray | None = None
+COUNT_BITS = 8
+RAW_ODDS = 10
+RAW_FLAG_BYTES = 1  # about what that flag costs
 
 
 def _stop_odds(frames: int) -> int:
     return max(3, frames.bit_length())
 
 
-def _widths(codec: Codec) -> list[int]:
-    return [quantizer.bits for quantizer in codec.quantizers for _ in range(quantizer.count)]
-
-
+@dataclass(frozen=True)
 class FixedBody:
-    """Each window's indices, then, in a long packet only, one flag bit a window."""
+    """The number of windows, their indices, and whether any is flagged. If so, a flag for each follows."""
 
-    def __init__(self, codec: Codec) -> None:
-        self.codec, self.bits, self.flags = codec, "", ""
+    codec: Codec
+    indices: Bits = field(default=Bits(0, 0))
+    flags: tuple[bool, ...] = ()
+    last_is_raw = False
 
     @property
-    def needs_long(self) -> bool:
-        return "1" in self.flags
+    def frames(self) -> int:
+        return len(self.flags)
 
-    def add(self, frame: Frame) -> None:
-        fields = (f"{index:0{width}b}" for index, width in zip(frame.indices, _widths(self.codec), strict=True))
-        self.bits += "".join(fields).ljust(self.codec.window_bits, "0")
-        self.flags += "01"[frame.alarm]
+    def with_frame(self, chain: FrameWriter, oldest_rows: np.ndarray, age: int) -> "FixedBody":
+        writer = BitWriter()
+        writer.put_bits(*self.indices)
+        chain.write(writer, self.frames, age)
+        return FixedBody(self.codec, writer.bits, (*self.flags, chain.flagged))
 
-    def finish(self, long: bool) -> bytes:
-        bits = self.bits + self.flags * long
-        return (int("0" + bits, 2) << -len(bits) % 8).to_bytes((len(bits) + 7) // 8)
+    def is_full(self, room: int) -> bool:
+        """Whether there is no use in waiting for the next window, with room for this many bits."""
+        return self.finish().length + (self.codec.window_bits or 0) > room
+
+    def finish(self) -> Bits:
+        writer = BitWriter()
+        if self.frames:
+            writer.put_bits(self.frames - 1, COUNT_BITS)
+            writer.put_bits(*self.indices)
+            if writer.put_flag(any(self.flags)):
+                for flag in self.flags:
+                    writer.put_flag(flag)
+        return writer.bits
 
 
+@dataclass(frozen=True)
 class VariableBody:
-    """Range-coded frames, with a stop flag after each."""
+    """Range-coded frames, each between two flags: whether it is raw, and whether it is the last."""
 
-    needs_long = False
+    codec: Codec
+    writer: RangeWriter = field(default_factory=RangeWriter)
+    frames: int = 0
+    context: int = 0
+    last_is_raw: bool = False
 
-    def __init__(self, codec: Codec) -> None:
-        self.prior, self.writer, self.channels = Prior(codec), RangeWriter(), codec.channels_in
-
-    def add(self, frame: Frame) -> None:
-        if self.prior.frames:
-            self.writer.put_rare(False, _stop_odds(self.prior.frames))
-        self.prior.frame(lambda latent, mixture: mixture.write(self.writer, int(frame.indices[latent])))
-        self.writer.put_rare(frame.alarm, ALARM_ODDS)
-        if frame.residual is not None:
-            for channel in frame.residual.reshape(-1, self.channels).T:
-                self._add_residual(channel)
-
-    def _add_residual(self, values: np.ndarray) -> None:
-        entropy, total = self.prior.entropy, min(int(np.abs(values).sum()), 131071)
-        fits = (n for n in range(15) if total * int(entropy.sharpness[16 * n + 8]) <= 1700 * len(values))
-        width = next(fits, 15)
-        self.writer.put_bits(width, 4)
-        mixture = Mixture.for_residual(entropy, width)
-        for value in values.tolist():
-            mixture.write(self.writer, value)
-
-    def finish(self, long: bool) -> bytes:
-        if not self.prior.frames:
-            return b""
+    def _begin_frame(self, raw: bool) -> RangeWriter:
         writer = replace(self.writer)
-        writer.put_rare(True, _stop_odds(self.prior.frames))
+        if self.frames:
+            writer.put_rare(False, _stop_odds(self.frames))
+        writer.put_rare(raw, RAW_ODDS)
+        return writer
+
+    def with_frame(self, chain: FrameWriter, oldest_rows: np.ndarray, age: int) -> "VariableBody":
+        writer = self._begin_frame(raw=False)
+        chain.write(writer, self.context, age)
+        if writer.length - self.writer.length <= oldest_rows.nbytes + RAW_FLAG_BYTES:
+            return VariableBody(self.codec, writer, self.frames + 1, self.context + 1)
+        writer = self._begin_frame(raw=True)
+        if age >= self.codec.delay:
+            for byte in oldest_rows.astype(self.codec.dtype.newbyteorder(">")).tobytes():
+                writer.put_bits(byte, 8)
+        return VariableBody(self.codec, writer, self.frames + 1, 0, last_is_raw=True)
+
+    def is_full(self, room: int) -> bool:
+        return self.finish().length > room
+
+    def finish(self) -> Bits:
+        if not self.frames:
+            return Bits(0, 0)
+        writer = replace(self.writer)
+        writer.put_rare(True, _stop_odds(self.frames))
         return writer.finish()
 
 
-def read_fixed(codec: Codec, body: bytes, long: bool) -> list[Frame]:
-    count = 8 * len(body) // (codec.window_bits + long)
-    if count > max_frames(codec) or (count * (codec.window_bits + long) + 7) // 8 != len(body):
-        raise Malformed
-    bits = np.unpackbits(np.frombuffer(body, np.uint8)).astype(np.int16)
-    windows = bits[: count * codec.window_bits].reshape(count, codec.window_bits)
-    fields = np.split(windows, np.cumsum(_widths(codec)), 1)[:-1]
-    indices = np.stack([field @ (1 << np.arange(field.shape[1])[::-1]) for field in fields], 1).astype(np.int16)
-    if (indices >= [len(quantizer.codebook) for quantizer in codec.quantizers for _ in range(quantizer.count)]).any():
-        raise Malformed
-    return [Frame(row, long and bool(bits[windows.size + n])) for n, row in enumerate(indices)]
+Body = FixedBody | VariableBody
 
 
-def read_variable(codec: Codec, body: bytes) -> list[Frame]:
-    prior, reader = Prior(codec), RangeReader(body)
-    frames: list[Frame] = []
-    while body and not (frames and reader.take_rare(_stop_odds(len(frames)))):
-        if len(frames) == max_frames(codec):
+def empty_body(codec: Codec) -> Body:
+    return FixedBody(codec) if codec.window_bits else VariableBody(codec)
+
+
+class Frames(NamedTuple):
+    """What a body held."""
+
+    windows: list[np.ndarray]  # each (hop, channels); those that only fill the filters mean nothing
+    flags: list[bool]
+    history: Any
+
+
+def read_body(codec: Codec, body: Bits, history: Any, filling: int) -> Frames:
+    """Of at least one frame. Raises Malformed."""
+    if not codec.window_bits:
+        reader = RangeReader(body.padded())
+        frames = read_range_coded(codec, reader, history, filling, may_be_raw=True)
+        reader.finish(body.length)
+        return frames
+    bits = BitReader(body)
+    count = bits.take_bits(COUNT_BITS) + 1
+    windows = read_windows(codec, bits, count)
+    flags = [bits.take_flag() for _ in range(count)] if bits.take_flag() else [False] * count
+    if bits.left >= 8:
+        raise Malformed
+    return Frames(windows, flags, None)
+
+
+def read_windows(codec: Codec, reader: BitReader, count: int) -> list[np.ndarray]:
+    chain = codec.frame_reader(None)
+    return [chain.read(reader, context, True) for context in range(count)]
+
+
+def read_range_coded(codec: Codec, reader: RangeReader, history: Any, filling: int, may_be_raw: bool) -> Frames:
+    chain, context = codec.frame_reader(history), 0
+    windows: list[np.ndarray] = []
+    while not (windows and reader.take_rare(_stop_odds(len(windows)))):
+        if len(windows) == max_frames(codec):
             raise Malformed
-        frame = Frame(prior.frame(lambda _, mixture: mixture.read(reader)))
-        if reader.take_rare(ALARM_ODDS):
-            mixtures = (Mixture.for_residual(prior.entropy, reader.take_bits(4)) for _ in range(codec.channels_in))
-            channels = [[mixture.read(reader) for _ in range(codec.hop)] for mixture in mixtures]
-            frame = Frame(frame.indices, True, np.ravel(channels, "F"))
-        frames.append(frame)
-    reader.finish()
-    return frames
+        gives_rows = len(windows) >= filling
+        if may_be_raw and reader.take_rare(RAW_ODDS):
+            windows.append(_read_raw(codec, reader, gives_rows))
+            chain.skip()
+            context = 0
+        else:
+            windows.append(chain.read(reader, context, gives_rows))
+            context += 1
+    return Frames(windows, [False] * len(windows), chain.history)
+
+
+def _read_raw(codec: Codec, reader: RangeReader, gives_rows: bool) -> np.ndarray:
+    size = codec.frame_out * codec.dtype.itemsize
+    data = bytes(reader.take_bits(8) for _ in range(size)) if gives_rows else bytes(size)
+    return np.frombuffer(data, codec.dtype.newbyteorder(">")).astype(codec.dtype).reshape(codec.hop, -1)

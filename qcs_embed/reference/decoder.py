@@ -1,114 +1,105 @@
-"""The gateway: packets of one sensor in, rows out. Twin of qcs_gateway.h and qcs_track.h."""
-
-from collections import deque
+"""The gateway: packets of one sensor in, rows out. Twin of qcs_gateway.h and qcs_part_reader.h."""
 
 import numpy as np
 
-from qcs_embed.codec.arithmetic import saturate
-from qcs_embed.limits import MAX_PACKET
-from qcs_embed.model import Model
+from qcs_embed.codec.bits import BitReader, Malformed
+from qcs_embed.model import Model, header, parts
 from qcs_embed.model import packet as wire
+from qcs_embed.model.header import Form
 from qcs_embed.model.packet import Decoded, Event, Mark, Status
-from qcs_embed.reference.bodies import Frame, read_fixed, read_variable
-from qcs_embed.reference.frames import apply, code_words, overlapping, with_history
-from qcs_embed.reference.rangecoder import Malformed
-
-
-def _fingerprint(packet: bytes) -> int:
-    """Never 0, which marks an empty place in C."""
-    value, words = 0, (int.from_bytes(packet[at : at + 4], "little") for at in range(0, len(packet) + 1, 4))
-    for word in (len(packet), *words):
-        value = (value ^ word) * 0x9E3779B1 % 2**32
-        value ^= value >> 15
-    return value or 1
+from qcs_embed.reference import format1
+from qcs_embed.reference.bodies import Frames, read_body
+from qcs_embed.reference.output import Stream, nothing, rows_of
+from qcs_embed.reference.track import Track
 
 
 class Decoder:
     def __init__(self, model: Model) -> None:
         self.model, self.codec = model, model.codec
-        self._expected, self._unsure = 0, 0  # the next position, and how many frames from there overlap a lost one
-        self._history: np.ndarray | None = None
-        self._recent: deque[int] = deque(maxlen=wire.RECENT_PACKETS)
-        self._parts, self._part_position, self._next_part = b"", 0, 0
+        self._restart(model.tag)
 
-    def _nothing(self, status: Status = Status.OK, events: int = 0) -> Decoded:
-        return Decoded(
-            np.zeros((0, self.codec.channels_out), np.int16), np.zeros(0, np.uint8), status, Event(events), 0
+    def _restart(self, tag: int) -> None:
+        """A change of format drops all that the stream held."""
+        self._tag, self._stream, self._track, self._format1 = (
+            tag,
+            Stream(),
+            Track(self.codec),
+            format1.Decoder(self.codec),
         )
+        self._parts: list[parts.Part] = []
 
     def decode(self, packet: bytes) -> Decoded:
-        if not wire.HEADER_BYTES < len(packet) <= MAX_PACKET:
-            return self._nothing(Status.PACKET)
-        if wire.tag_of(packet) != self.model.tag:
-            return self._nothing(Status.MODEL)
-        header, body = int.from_bytes(packet[: wire.HEADER_BYTES]), packet[wire.HEADER_BYTES :]
-        long, position = bool(header & wire.LONG), header % wire.POSITIONS
-        body, part = (body[:-1], body[-1]) if long else (body, wire.LAST_PART)
-        number, fingerprint = part % wire.PART_NUMBERS, _fingerprint(packet)
-        continues = number > 0 and (number, position) == (self._next_part, self._part_position)
-        in_turn = continues or not (number or self._next_part or position != self._expected)
-        if not in_turn and fingerprint in self._recent:
-            return self._nothing(events=Event.DUPLICATE)
-        events = Event.PART_LOST if not continues and (number or self._next_part) else Event(0)
-        body, self._next_part = self._parts * continues + body, 0
-        if number and not continues:
-            return self._nothing(events=events)
-        if len(body) > MAX_PACKET:
-            return self._nothing(Status.PACKET)
-        if part & wire.LAST_PART:
-            try:
-                decoded = self._decode_body(body, position, long, bool(part & wire.ENDS_STREAM), events)
-            except Malformed:
-                return self._nothing(Status.PACKET)
+        tag = wire.tag_of(packet)
+        if tag is None or len(packet) > wire.max_whole_bytes(self.codec):
+            return nothing(self.codec, Status.PACKET)
+        if tag not in self.model.tags:
+            return nothing(self.codec, Status.MODEL)
+        if tag != self._tag:
+            self._restart(tag)
+        if tag == self.model.format1_tag:
+            return self._format1.decode(packet)
+        try:
+            return self._decode_part(packet) if parts.is_part(packet) else self._decode_whole(packet)
+        except Malformed:
+            return nothing(self.codec, Status.PACKET)
+
+    def _decode_part(self, packet: bytes) -> Decoded:
+        """Parts must come in order. Others may come between them."""
+        part, held, recent = parts.read(packet), self._parts, self._stream.recent
+        continues = bool(held) and (part.check, part.number) == (held[0].check, len(held))
+        if not continues and wire.fingerprint(packet) in recent:
+            return nothing(self.codec, events=Event.DUPLICATE)
+        if not continues and part.number:
+            return nothing(self.codec, events=Event.PART_LOST)
+        events = Event.PART_LOST if held and not continues else Event(0)
+        held, self._parts = [*held, part] if continues else [part], []
+        if 1 + sum(len(one.payload) for one in held) > wire.max_whole_bytes(self.codec):
+            raise Malformed
+        recent.append(wire.fingerprint(packet))
+        if not part.last:
+            self._parts = held
+            return nothing(self.codec, events=events)
+        whole = parts.join(packet[:1], held)
+        if whole is None:
+            raise Malformed
+        decoded = self._decode_whole(whole)
+        return decoded._replace(events=decoded.events | events)
+
+    def _decode_whole(self, packet: bytes) -> Decoded:
+        """The stream changes only if the packet is well formed."""
+        codec, stream, reader = self.codec, self._stream, BitReader.of(packet)
+        head = header.read(codec, reader)
+        if head.form == Form.PART:
+            raise Malformed
+        located = self._track.locate(head)
+        if not located.in_turn and wire.fingerprint(packet) in stream.recent:
+            return nothing(codec, events=Event.DUPLICATE)
+        if head.age == 0:
+            history, unsure = None, 0
+        elif located.in_turn:
+            history, unsure = stream.history, stream.unsure
         else:
-            self._parts, self._part_position, self._next_part = body, position, wire.next_part(number)
-            decoded = self._nothing(events=events)
-        self._recent.append(fingerprint)
-        return decoded
-
-    def _locate(self, position: int) -> tuple[Event, int]:
-        """What happened since the last packet, and how many rows it cost."""
-        expected, events = self._expected, Event(0)
-        if position < min(expected, wire.FIRST_LAP):
-            expected, events = 0, Event.REBOOT
-        missing = (
-            (position - expected) % (wire.POSITIONS - wire.FIRST_LAP) if position < expected else position - expected
-        )
-        if missing > wire.LONGEST_GAP:
-            return Event.JUMP, 0
-        filling = max(0, min(self.codec.delay, expected + missing) - expected)
-        return events | Event.GAP * (missing > 0) | Event.START * (position == 0), (missing - filling) * self.codec.hop
-
-    def _decode_body(self, body: bytes, position: int, long: bool, ends: bool, events: Event) -> Decoded:
-        codec = self.codec
-        last_rows = int.from_bytes(body[-2:]) if ends else codec.hop
-        if len(body) < 2 * ends or not 1 <= last_rows <= codec.hop:
+            history, unsure = None, codec.delay
+        filling = header.filling_frames(codec, head.age)
+        if head.last_rows != 0:
+            frames = read_body(codec, reader.take_rest(), history, filling)
+        elif reader.left < 8 and not codec.delay:
+            frames = Frames([], [], None)
+        else:
             raise Malformed
-        body = body[: len(body) - 2 * ends]
-        frames = read_variable(codec, body) if codec.entropy else read_fixed(codec, body, long)
-        filling = max(0, codec.delay - position)
-        if (not frames and not ends) or (len(frames) <= filling and last_rows < codec.hop):
-            raise Malformed
-        if any(frame.alarm for frame in frames[:filling]):
-            raise Malformed
-        located, lost_rows = self._locate(position)
-        if located:
-            self._history, self._unsure = None, codec.delay * (position > 0)
-        samples, marks = self._synthesise(frames) if frames else self._nothing()[:2]
-        self._expected = 0 if ends else wire.advance(position, len(frames))
-        rows = slice(filling * codec.hop, (len(frames) - 1) * codec.hop + last_rows)
-        return Decoded(samples[rows], marks[rows], Status.OK, Event(events | located | Event.END * ends), lost_rows)
+        samples, marks = rows_of(codec, frames, filling, unsure, head.last_rows or codec.hop)
 
-    def _synthesise(self, frames: list[Frame]) -> tuple[np.ndarray, np.ndarray]:
-        codec = self.codec
-        codes = with_history(self._history, code_words(codec, np.array([f.indices for f in frames])), codec.delay)
-        samples = apply(codec.decoder, overlapping(codes, codec.span)).reshape(len(frames), codec.hop, -1).astype(int)
-        marks = np.zeros(len(frames), np.uint8)
-        marks[: self._unsure] = Mark.UNSURE
-        for n, frame in enumerate(frames):
-            if frame.residual is not None:
-                samples[n] += frame.residual.reshape(codec.hop, -1) << codec.guard.step
-            elif frame.alarm:
-                marks[n] = Mark.FLAGGED
-        self._history, self._unsure = codes[len(frames) :], max(0, self._unsure - len(frames))
-        return saturate(samples).reshape(-1, codec.channels_out), marks.repeat(codec.hop)
+        count, events = len(frames.windows), located.events
+        age = header.age_after(codec, head.age, count)
+        if head.last_rows is not None:
+            age, events = 0, events | Event.END
+        if events & Event.UNPLACED:
+            marks |= np.uint8(Mark.UNPLACED)
+        elif not events & Event.LATE:
+            stream.history, stream.unsure = frames.history, max(0, unsure - count)
+        if self._parts and events & Event.GAP:
+            self._parts, events = [], events | Event.PART_LOST
+        self._track.advance(head, located, len(marks), age)
+        stream.recent.append(wire.fingerprint(packet))
+        boot, row, _ = located.place
+        return Decoded(samples, marks, Status.OK, events, located.lost_rows, boot, row, head.skipped, head.stamp)

@@ -4,7 +4,6 @@ import json
 from dataclasses import asdict, fields, is_dataclass
 from typing import Any
 
-from qcs_embed import modelfile
 from qcs_embed.evaluation.comparison import Comparison
 from qcs_embed.evaluation.errors import window_rows
 from qcs_embed.evaluation.scoring import Evaluation, prdn
@@ -16,7 +15,7 @@ def dumps(facts: Facts) -> str:
     model, score, verified = facts.model, facts.score, facts.verified
     values = {
         "version": __version__,
-        "model": modelfile.model_id(model),
+        "model": model.id,
         "codec": facts.description,
         "measured_on": facts.measured_on,
         "nmse_db": score and score.nmse_db,
@@ -31,7 +30,7 @@ def dumps(facts: Facts) -> str:
         "latency": _latency(facts),
         **(_evaluation(facts.evaluation) if facts.evaluation else {}),
         "comparison": facts.comparison and _comparison(facts.comparison),
-        "verified": verified and {"windows": verified.windows, "mismatches": verified.mismatches},
+        "verified": verified and {"windows": verified.windows, "mismatches": 0},  # or there would be no export
         "targets": {
             core: asdict(cost) | {"cycles_with_waits": cost.cycles_with_waits} for core, cost in facts.targets.items()
         },

@@ -34,7 +34,7 @@ class Facts:
     @property
     def fixed_rate(self) -> bool:
         """Only then can a window arrive flagged."""
-        return not self.model.codec.entropy
+        return bool(self.model.codec.window_bits)
 
     @property
     def description(self) -> str:

@@ -1,6 +1,5 @@
 """The facts as one self-contained HTML page."""
 
-from qcs_embed import modelfile
 from qcs_embed.codegen import generator
 from qcs_embed.evaluation.scoring import prdn
 from qcs_embed.report import quality, sentences, tables
@@ -18,7 +17,7 @@ def render(facts: Facts, name: str) -> str:
         .render(
             facts=facts,
             name=plain(name),
-            id=modelfile.model_id(facts.model),
+            id=facts.model.id,
             version=__version__,
             say=sentences,
             quality=quality,

@@ -161,7 +161,7 @@ def verified(facts: Facts) -> str | None:
     cores = f" and on emulated {', '.join(facts.verified.targets)}" if facts.verified.targets else ""
     return (
         f"Verified: the C against the Python reference, on this machine{cores}: "
-        f"{facts.verified.windows:,} windows, {facts.verified.mismatches:,} mismatches."
+        f"{facts.verified.windows:,} windows, all equal."
     )
 
 

@@ -161,7 +161,7 @@ def _inputs(data: str | None, options: TrainOptions, source: _Source) -> str:
 def _kept(folder: Path, name: str, inputs: str, say: Callable[[str], None]) -> Point | None:
     try:
         point = msgspec.json.decode((folder / f"{name}.json").read_bytes(), type=Point)
-        intact = point.model == modelfile.model_id(modelfile.load(folder / f"{name}.qcs"))
+        intact = point.model == modelfile.load(folder / f"{name}.qcs").id
     except (FileNotFoundError, msgspec.MsgspecError, UnicodeDecodeError, InputError):
         return None
     if point.inputs != inputs:
@@ -173,7 +173,7 @@ def _keep(folder: Path, name: str, inputs: str, saved: bytes, cost: Cost) -> Poi
     model = modelfile.loads(saved, f"The model for {name}")
     assert model.figures
     figures = model.figures.bits_per_sample, model.figures.nmse_db, cost.cycles / model.codec.frame_out
-    point = Point(name, *figures, cost, inputs, modelfile.model_id(model))
+    point = Point(name, *figures, cost, inputs, model.id)
     modelfile.save(model, folder / f"{name}.qcs")
     with replacing(folder / f"{name}.json") as file:  # last, since it marks the point as finished
         file.write(msgspec.json.format(msgspec.json.encode(point)) + b"\n")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from qcs_embed.model import Codec
+from qcs_embed.codec.stage import Codec
 from qcs_embed.options import DEFAULT_BUDGET
 from qcs_embed.training.problem import Problem
 

@@ -18,7 +18,7 @@ def keeping(out: Path) -> Iterator[Callable[[Model], None]]:
     def keep(model: Model) -> None:
         folder = beside if os.access(beside, os.W_OK) else Path(tempfile.gettempdir())
         if not copies:
-            copies.append(folder / f"{out.resolve().stem}-{modelfile.model_id(model)[:8]}.qcs")
+            copies.append(folder / f"{out.resolve().stem}-{model.id[:8]}.qcs")
         try:
             modelfile.save(model, copies[0])
         except OSError:  # That disk is full; another may not be.

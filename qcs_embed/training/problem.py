@@ -10,8 +10,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from qcs_embed import units
+from qcs_embed.codec.stage import Codec
 from qcs_embed.host import measure
-from qcs_embed.model import Channel, Codec, Model, Signal, sparse
+from qcs_embed.model import Channel, Model, Signal, sparse
 from qcs_embed.modelfile import new_model
 from qcs_embed.options import TrainOptions
 from qcs_embed.training import tuning
@@ -36,7 +37,7 @@ class Problem:
     notes: tuple[str, ...] = ()  # what the user should know of the data
 
     def model(self, codec: Codec) -> Model:
-        return new_model(codec, self.signal, self.options.packet)
+        return new_model(codec, self.signal, self.options.packet, self.max_delay(codec.hop, codec.span))
 
     def max_delay(self, hop: int, span: int) -> int | None:
         """The most rows in one packet that keep the latency. Under one hop, the shape cannot."""
@@ -46,7 +47,7 @@ class Problem:
 
     def round_trip(self, codec: Codec) -> measure.RoundTrip:
         """The validation data through the generated C, in real packets. It compiles the model."""
-        return measure.round_trip(self.model(codec), self.validation, max_delay=self.max_delay(codec.hop, codec.span))
+        return measure.round_trip(self.model(codec), self.validation)
 
     def cost(self, bits: float, cycles: float, hop: int, span: int) -> float:
         """What training minimises, in bits for each sample that arrives. `bits` and `cycles` are for each sample.

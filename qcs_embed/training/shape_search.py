@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from qcs_embed.codec.network import NetworkCodec
 from qcs_embed.errors import InputError
-from qcs_embed.model import Codec
 from qcs_embed.training.candidates import allowance
 from qcs_embed.training.problem import Problem
 from qcs_embed.verification.budgeting import cost_on_m4, overruns
@@ -58,7 +58,7 @@ def contenders(
 
 
 def richest(
-    problem: Problem, shapes: Sequence[Shape], estimate: Estimate, untrained: Callable[[Shape], Codec]
+    problem: Problem, shapes: Sequence[Shape], estimate: Estimate, untrained: Callable[[Shape], NetworkCodec]
 ) -> tuple[Shape, float]:
     """`shapes` run from rich to poor. Also returns the cycles to spare for each window.
 

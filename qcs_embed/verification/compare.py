@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from qcs_embed import reference
+from qcs_embed.codec.arithmetic import overlapping
 from qcs_embed.codegen import toolchain
 from qcs_embed.errors import CheckError
 from qcs_embed.host import harness, native
 from qcs_embed.limits import MIN_PACKET
 from qcs_embed.model import Model
 from qcs_embed.model.packet import Decoded
-from qcs_embed.reference.frames import overlapping
 from qcs_embed.verification import stimuli
 from qcs_embed.verification.emulator.encoder import Cost, EmulatedEncoder
 
@@ -25,18 +25,18 @@ from qcs_embed.verification.emulator.encoder import Cost, EmulatedEncoder
 @dataclass(frozen=True)
 class Verified:
     windows: int  # each one compared on the host and on every target
-    mismatches: int
     targets: dict[str, Cost]
 
 
 def play(encoder: Any, model: Model, rows: np.ndarray) -> list[bytes]:
-    """Takes any encoder through all of its calls: uneven pushes, a close, new limits and a partial last window."""
+    """Takes any encoder through all of its calls: uneven pushes, a close, new limits, times, a skip and a flush."""
     hop = model.codec.hop
-    first, second, third = np.split(rows, [len(rows) // 2, len(rows) * 3 // 4])
+    first, second, third, fourth = np.split(rows, [len(rows) // 2, len(rows) * 5 // 8, len(rows) * 7 // 8])
     packets = encoder.limit(model.packet) + encoder.push(first[:1]) + encoder.push(first[1:])
+    encoder.time(1_800_000_000, 250_000)
     packets += encoder.limit(MIN_PACKET) + encoder.push(second) + encoder.close()
-    packets += encoder.limit(51, 5 * hop) + encoder.push(third[: len(third) - hop // 2]) + encoder.flush()
-    return packets
+    packets += encoder.limit(51, 5 * hop) + encoder.push(third[: len(third) - hop // 2]) + encoder.skip(1000)
+    return packets + encoder.limit(20) + encoder.push(fourth) + encoder.flush()
 
 
 def with_losses(packets: Sequence[bytes]) -> list[bytes]:
@@ -61,7 +61,7 @@ class Expected:
         self.spans = np.array(
             overlapping(rows[: len(rows) // codec.hop * codec.hop].reshape(-1, codec.frame_in), codec.span)
         )
-        self.indices = reference.indices_of(codec, self.spans)
+        self.indices = codec.indices_of(self.spans)
         self.packets = play(reference.Encoder(model), model, rows)
 
     def encoder_mismatches(self, encoder: native.Encoder | EmulatedEncoder) -> int:
@@ -83,13 +83,22 @@ def verify(
             side: pool.submit(harness.build_library, folder, name, side, Path(work, side + toolchain.SHARED_SUFFIX))
             for side in ("encoder", "decoder")
         }
+        portable = pool.submit(
+            harness.build_library,
+            folder,
+            name,
+            "encoder",
+            Path(work, "portable" + toolchain.SHARED_SUFFIX),
+            ["-DQCS_PORTABLE"],
+        )
         images = {
             core: pool.submit(harness.build_image, folder, name, toolchain.TARGETS[core], Path(work, f"{core}.elf"))
             for core in targets
         }
-        expected = Expected(model, np.vstack([typical, stimuli.hostile(model), typical[: 16 * model.codec.hop]]))
+        expected = Expected(model, np.vstack([typical, stimuli.hostile(model), typical[: len(typical) // 16]]))
         found = {
             "the host's encoder": expected.encoder_mismatches(native.Encoder(model, libraries["encoder"].result())),
+            "the portable encoder": expected.encoder_mismatches(native.Encoder(model, portable.result())),
             "the decoder": expected.decoder_mismatches(native.Decoder(model, libraries["decoder"].result())),
         }
         cores = {core: EmulatedEncoder(model, image.result(), core) for core, image in images.items()}
@@ -98,4 +107,4 @@ def verify(
         where = ", ".join(f"{count} in {place}" for place, count in found.items() if count)
         raise CheckError(f"The C differs from the reference: {where}.\nDo not use this code; please report the fault.")
     costs = {core: encoder.cost(typical, stimuli.hostile(model)) for core, encoder in cores.items()}
-    return Verified(len(expected.indices), sum(found.values()), costs)
+    return Verified(len(expected.indices), costs)

@@ -121,7 +121,7 @@ def test_a_replay_gives_the_packets_and_samples_of_the_reference(export, emulate
         packets, again = (list(line.replay(model, part)) for part in (rows, rows[:9]))
         assert line.report().source == report.source
     source = Source.ADC if kind == "fixed" and board != "hifive1" else Source.NONE
-    assert report == Report(modelfile.model_id(model), model.tag, True, source, 0, 0)
+    assert report == Report(model.id, model.tag, True, source, 0, 0)
     assert (packets, again) == (reference.encode(model, rows), reference.encode(model, rows[:9]))
     ours, theirs = (
         np.vstack([decoded.samples for decoded in map(reference.Decoder(model).decode, stream)])
@@ -407,4 +407,4 @@ def test_bad_options_name_the_remedy(tmp_path, capsys, options, words):
 
 def test_the_id_in_the_firmware_is_that_of_the_saved_model():
     model = modelfile.new_model(MODELS["fixed"].codec, replace(MODELS["fixed"].signal, sample_rate=360))
-    assert modelfile.model_id(modelfile.loads(modelfile.dumps(model))) == modelfile.model_id(model)
+    assert modelfile.model_id(modelfile.loads(modelfile.dumps(model))) == model.id

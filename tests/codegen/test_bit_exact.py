@@ -37,7 +37,11 @@ def case(request, tmp_path_factory):
     return model, folder, Expected(model, rows)
 
 
-@pytest.mark.parametrize("flags", [("-O0", *UBSAN), ("-O2",)], ids=["O0-ubsan", "O2"])
+@pytest.mark.parametrize(
+    "flags",
+    [("-O0", *UBSAN, "-DQCS_ASSERT(holds)=((holds) ? (void)0 : __builtin_trap())"), ("-O2",)],
+    ids=["O0-ubsan", "O2"],
+)
 def test_c_gives_the_bits_of_the_reference(case, flags, tmp_path):
     model, folder, expected = case
     encoder, decoder = (
@@ -70,7 +74,9 @@ def test_machine_code_gives_the_bits_of_the_reference(kind, tmp_path):
     assert all(model.codec.encoder.macs / 2 < cost.cycles <= cost.worst_cycles for cost in verified.targets.values())
 
 
-@pytest.mark.parametrize(("side", "place"), [("encoder", "cortex-m4"), ("decoder", "the decoder")])
+@pytest.mark.parametrize(
+    ("side", "place"), [("encoder", "cortex-m4"), ("encoder", "the portable encoder"), ("decoder", "the decoder")]
+)
 def test_a_corrupted_weight_fails_verification(side, place, tmp_path):
     model, corrupted = models.fixed(), models.fixed()
     getattr(corrupted.codec, side).layers[-1].weights[0, 0] ^= 0x400

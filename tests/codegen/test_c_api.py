@@ -61,7 +61,7 @@ def test_the_encoder_keeps_nothing_in_ram_and_calls_no_library(tmp_path, kind, c
     assert not [name for name, (flags, size) in sizes.items() if size and flags & SH_FLAGS.SHF_WRITE]
     assert sum(size for name, (_, size) in sizes.items() if name.startswith(".rodata")) > model.codec.encoder.macs
     # Only the compiler's own integer helpers.
-    helpers = "__aeabi_idiv", "__aeabi_uidiv", "__aeabi_lmul", "__aeabi_ldiv", "__aeabi_uldiv", "__aeabi_unwind"
+    helpers = (*(f"__aeabi_{name}" for name in ("idiv", "uidiv", "lmul", "ldiv", "uldiv", "unwind")), "__clzsi2")
     assert [s.name for s in symbols if s["st_shndx"] == "SHN_UNDEF" and not s.name.startswith(helpers)] == []
     assert [s.name for s in symbols if s["st_shndx"] != "SHN_UNDEF" and not s.name.startswith("codec_")] == []
 
@@ -91,9 +91,9 @@ def test_channel_names_and_units_stay_inside_comments(need, tmp_path):
     code = []
     for model in (plain, hostile):
         sources = export(model, tmp_path)
-        # Once the comments are gone, only the tag may differ.
+        # Once the comments are gone, only the tag and the id may differ.
         text = run(need("gcc"), *toolchain.STRICT, "-E", "-P", *sources)
-        code.append(text.replace(f" {model.tag}u", "").replace(f"){model.tag}u", ")"))
+        code.append(text.replace(f" {model.tag}u", "").replace(f"){model.tag}u", ")").replace(model.id[:8], ""))
         assert all(text.isascii() for text in generator.sources(model).values())
     assert code[0] == code[1]
 

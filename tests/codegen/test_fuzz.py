@@ -18,10 +18,10 @@ from models import FROZEN_RECIPES as RECIPES
 from programs import FROZEN, SANITIZE, TESTS, as_lines, build, export, frozen, run, transcript
 
 from qcs_embed import modelfile, reference
+from qcs_embed.codec.network import Guard
 from qcs_embed.codegen import generator
 from qcs_embed.errors import InputError
 from qcs_embed.limits import MAX_PACKET
-from qcs_embed.model import Guard
 from qcs_embed.model.packet import max_frames
 
 SCALE, SEED = (int(os.environ.get(f"QCS_FUZZ_{name}", 1)) for name in ("SCALE", "SEED"))

@@ -15,7 +15,7 @@ from qcs_embed.verification.compare import Verified
 from qcs_embed.verification.emulator.encoder import Cost
 
 COST = Cost(cycles=3000, worst_cycles=5000, flash=12000, ram=900, stack=200, flash_reads=400)
-VERIFIED = Verified(321, 0, {"cortex-m0plus": replace(COST, cycles=9000), "cortex-m4": COST})
+VERIFIED = Verified(321, {"cortex-m0plus": replace(COST, cycles=9000), "cortex-m4": COST})
 
 
 def trained(model, bits=0.5, sample_rate=100.0):
@@ -81,7 +81,7 @@ def test_the_summary_gives_what_an_engineer_decides_on():
         "NMSE -20.00 dB (PRDN 10%) at 0.500 bits a sample",
         "No sample is off by more than: ch1 6000.5",
         "wavelet-128, needs 2.00 times",
-        "321 windows, 0 mismatches",
+        "321 windows, all equal",
         "39 s to fill",
         "on white noise at full scale",
         "takes 375 cycles a sample, and took 625 in the worst window",

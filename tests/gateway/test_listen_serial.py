@@ -14,7 +14,7 @@ from qcs_embed import modelfile
 from qcs_embed.framing import Kind, Report, Source, frame
 
 MODEL = models.fixed()
-REPORT = Report(modelfile.model_id(MODEL), MODEL.tag, True, Source.ADC, 0, 0)
+REPORT = Report(MODEL.id, MODEL.tag, True, Source.ADC, 0, 0)
 
 
 @pytest.fixture

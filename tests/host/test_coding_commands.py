@@ -4,13 +4,13 @@ import json
 import subprocess
 import sys
 import zlib
-from dataclasses import replace
 
 import models
 import numpy as np
 import pandas as pd
 import pytest
 from commands import refusal, run, succeed
+from msgspec.structs import replace
 from numpy.testing import assert_array_equal
 
 from qcs_embed import modelfile
@@ -110,7 +110,7 @@ def test_bad_input_is_refused_and_the_old_output_stays(model, table, lines, tmp_
     assert "takes 'mV'" in refusal("encode", model, "volts.csv", "--out", "p.txt")
     assert "2 channels" in refusal("encode", model, "two.npy", "--out", "p.txt")
     assert "Hz" in refusal("encode", model, "in.csv", "--sample-rate", 50, "--out", "p.txt")
-    for option, value in [("--packet", 10), ("--packet", 4097), ("--max-delay", 7)]:
+    for option, value in [("--packet", 7), ("--packet", 4097), ("--max-delay", 7)]:
         assert option in refusal("encode", model, "in.csv", option, value, "--out", "p.txt")
     assert "would be overwritten" in refusal("encode", model, "in.csv", "--out", "in.csv")
     assert "another model" in refusal("decode", "other.qcs", "p.txt", "--out", "out.csv")

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 from commands import heartbeat
+from qcs_embed.reference.rangecoder import TOTAL
 
 import qcs_embed as qcs
 from qcs_embed.codec.arithmetic import dense, saturate, worst_accumulator
-from qcs_embed.reference.prior import Prior
-from qcs_embed.reference.rangecoder import TOTAL
+from qcs_embed.codec.network.variable_rate import Prior
 from qcs_embed.training import tuning
 from qcs_embed.training.lowering.guard import with_guard
 from qcs_embed.training.lowering.layers import Dense, Scaling, lower
@@ -84,7 +84,7 @@ def descent(problem, family):
 
 
 def integer_bits(codec, indices):
-    prior, slots = Prior(codec), []
+    prior, slots = Prior(codec.coder, codec.latents), []
 
     def count(frame, latent, mixture):
         slots.append(max(1, mixture.below(frame[latent] + 1) - mixture.below(frame[latent])))

@@ -102,7 +102,7 @@ def test_the_default_recipe_on_the_sparse_source(source, rate, nmse):
 
 def test_a_tight_budget_gives_a_smaller_encoder():
     model = train(sparse=(20, 10, 2), budget=qcs.Budget(cycles=140), effort=0.005)
-    assert model.codec.pursuit is None
+    assert model.codec.transform.kind == "networks"
     assert budgeting.cost_on_m4(model).cycles <= 140 * 20
 
 
@@ -112,7 +112,7 @@ def test_the_same_seed_gives_the_same_model():
     )
     assert modelfile.dumps(one) == modelfile.dumps(same) != modelfile.dumps(other)
     assert [layer.outputs for layer in one.codec.encoder.layers + one.codec.decoder.layers] == [20, 4, 32, 32, 32, 8]
-    assert len(one.codec.quantizers[0].codebook) == 8
+    assert len(one.codec.coder.quantizers[0].codebook) == 8
 
 
 @pytest.mark.parametrize("recipe", ["default", "paper"])

@@ -1,11 +1,11 @@
 """Calibrates the guard of a network codec on the validation data."""
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from qcs_embed.codec.arithmetic import Layer
-from qcs_embed.model import Codec, Guard
+from qcs_embed.codec.network import CentreGuard, Guard, NetworkCodec
+from qcs_embed.codec.stage import Codec
 from qcs_embed.training import tuning
 from qcs_embed.training.lowering.layers import Dense, Scaling, lower
 from qcs_embed.training.lowering.scoring import through
@@ -42,11 +42,12 @@ def projection(problem: Problem, x: np.ndarray, decoded: slice) -> tuple[Layer, 
     return lower([layer], readings, Scaling(1 / x_scale, -x_offset / x_scale), start=decoded.start)
 
 
-def with_guard(problem: Problem, codec: Codec, tolerance: float, rms: np.ndarray | None = None) -> Codec:
+def with_guard(problem: Problem, codec: Codec, tolerance: float, rms: np.ndarray | None = None) -> NetworkCodec:
     """Trips where a block has `tolerance` times the squared error of the 99th-percentile validation block.
 
     `rms` is each channel's intended error in codes, at variable rate. Otherwise it is measured.
     """
+    assert isinstance(codec, NetworkCodec)
     errors = [_errors(codec, rows) for rows in problem.validation_inputs]
     error = np.abs(np.concatenate(errors))
     if rms is None:
@@ -81,10 +82,13 @@ def with_guard(problem: Problem, codec: Codec, tolerance: float, rms: np.ndarray
     return replace(codec, guard=guard)
 
 
-def _errors(codec: Codec, rows: np.ndarray) -> np.ndarray:
-    if codec.monitor is None:
+def _errors(codec: NetworkCodec, rows: np.ndarray) -> np.ndarray:
+    if isinstance(codec.guard, CentreGuard):
         return rows.astype(float) - codec.guard.centre
-    return rows.astype(float) - through(codec, codec.monitor, rows).reshape(-1, codec.channels_in)[: len(rows)]
+    return (
+        rows.astype(float)
+        - through(codec, codec.guard.monitor(codec.decoder), rows).reshape(-1, codec.channels_in)[: len(rows)]
+    )
 
 
 def _worst_block(energy: np.ndarray, rows: int) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from qcs_embed.model import Codec
+from qcs_embed.codec.network import NetworkCodec
 from qcs_embed.training.candidates import Trained
 from qcs_embed.training.lowering.scoring import integer_nmse_db
 from qcs_embed.training.problem import Problem
@@ -14,7 +14,7 @@ INT8_FROM_WEIGHTS = 1024  # a smaller layer saves too little flash to be worth i
 
 def with_int8(
     problem: Problem,
-    build: Callable[[Sequence[bool]], Codec],
+    build: Callable[[Sequence[bool]], NetworkCodec],
     float_db: float,
     spare_cycles: float,
     planned: Sequence[bool] = (),
@@ -35,5 +35,5 @@ def with_int8(
     return best
 
 
-def _trained(codec: Codec, float_db: float, integer_db: float) -> Trained:
+def _trained(codec: NetworkCodec, float_db: float, integer_db: float) -> Trained:
     return Trained(codec, float_nmse_db=float_db, lowering_loss_db=integer_db - float_db)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from qcs_embed.model import Codec, Network
-from qcs_embed.reference.frames import apply, code_words, indices_of, overlapping, with_history
+from qcs_embed.codec.arithmetic import Network, apply, overlapping, with_history
+from qcs_embed.codec.network import NetworkCodec
 from qcs_embed.training.problem import Problem
 
 
@@ -26,11 +26,11 @@ def float_nmse_db(problem: Problem, network: Callable[[np.ndarray], np.ndarray])
     return problem.error_db(decoded)
 
 
-def through(codec: Codec, network: Network, rows: np.ndarray) -> np.ndarray:
+def through(codec: NetworkCodec, network: Network, rows: np.ndarray) -> np.ndarray:
     spans = overlapping(edge_padded(rows, codec.hop, codec.span).reshape(-1, codec.frame_in), codec.span)
-    codes = with_history(None, code_words(codec, indices_of(codec, spans)), codec.delay)
+    codes = with_history(None, codec.code_words(codec.indices_of(spans)), codec.delay)
     return apply(network, overlapping(codes, codec.span))[codec.delay :]
 
 
-def integer_nmse_db(problem: Problem, codec: Codec) -> float:
+def integer_nmse_db(problem: Problem, codec: NetworkCodec) -> float:
     return problem.error_db([through(codec, codec.decoder, rows) for rows in problem.validation_inputs])

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from qcs_embed.codec import entropy_tables
-from qcs_embed.model import MIXTURE_PARAMETERS, Entropy
-from qcs_embed.reference.prior import COLD_MARK
+from qcs_embed.codec.network import VariableRate, entropy_tables
+from qcs_embed.codec.network.mixture import MIXTURE_PARAMETERS
+from qcs_embed.codec.network.variable_rate import COLD_MARK
 from qcs_embed.training import tuning
 from qcs_embed.training.lowering.layers import Dense, Scaling, lower
 from qcs_embed.training.nn.loop import array
@@ -126,7 +126,7 @@ class Prior(nn.Module):
         mass = ((0.5 - distance) * sharpness).sigmoid() - ((-0.5 - distance) * sharpness).sigmoid()
         return -(torch.lerp(mass[:, :, 1], mass[:, :, 0], logit[:, :, 0].sigmoid()) + LEAST_MASS).log2()
 
-    def lower(self, indices: torch.Tensor, step: torch.Tensor, shift: int) -> Entropy:
+    def lower(self, indices: torch.Tensor, step: torch.Tensor, shift: int) -> VariableRate:
         wiring, per_value = self.wiring, array(self.spread / step) * 2**shift
         latents, group, end = wiring.latents, wiring.group, wiring.group_start(wiring.latents)
         layers = [Dense(array(self.trunk.weight), array(self.trunk.bias), 0, wiring.trunk_start)]
@@ -154,7 +154,7 @@ class Prior(nn.Module):
             [np.full(latents, 256 / ACTIVITY_GAIN), np.tile(per_value, wiring.past), [COLD_MARK] * 2, per_value]
         )
         lowered = lower(layers, array(self.inputs(indices, step)), Scaling(scale, np.zeros(len(scale))))
-        return Entropy(shift, wiring.past, 1, lowered, entropy_tables.sigmoid(), entropy_tables.sharpness())
+        return VariableRate(shift, wiring.past, 1, lowered, entropy_tables.sigmoid(), entropy_tables.sharpness())
 
 
 def _parameters(outputs: int, inputs: int, size: float) -> tuple[nn.Parameter, nn.Parameter]:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from msgspec import structs
 from torch import nn
 
-from qcs_embed.codec.arithmetic import saturate
+from qcs_embed.codec.arithmetic import Network, saturate
+from qcs_embed.codec.network import FixedRate, NetworkCodec, Networks, TableQuantizer
 from qcs_embed.limits import MAX_LATENTS, MAX_LEVELS
-from qcs_embed.model import Codec, Network, TableQuantizer
 from qcs_embed.training import shape_search, tuning
 from qcs_embed.training.candidates import Trained
 from qcs_embed.training.lowering.guard import open_guard, projection, with_guard
@@ -116,7 +117,7 @@ def fit(problem: Problem) -> Trained:
     def planned(shape: Shape) -> list[bool]:
         return [layer.narrow for layer in _layers(x.shape[1], y.shape[1], narrow, shape)]
 
-    def untrained(shape: Shape) -> Codec:
+    def untrained(shape: Shape) -> NetworkCodec:
         return _lower(problem, Companded(shape, x, y), x, y, planned(shape))
 
     families = shape_search.contenders(
@@ -200,7 +201,7 @@ def _float_layers(problem: Problem, network: Companded) -> list[Dense]:
     return network.encoder.layers(latents) + network.decoder.layers(problem.scaling(problem.window))
 
 
-def _lower(problem: Problem, network: Companded, x: np.ndarray, y: np.ndarray, narrow: Sequence[bool]) -> Codec:
+def _lower(problem: Problem, network: Companded, x: np.ndarray, y: np.ndarray, narrow: Sequence[bool]) -> NetworkCodec:
     assert problem.window
     signal, layers, split = problem.signal, _float_layers(problem, network), len(network.shape.encoder) + 1
     codes = array(network.code_words(tensor(y, network), hard=True))
@@ -210,6 +211,14 @@ def _lower(problem: Problem, network: Companded, x: np.ndarray, y: np.ndarray, n
     )
     guard = open_guard(len(signal.inputs))
     if signal.front_end:
-        guard = replace(guard, projection=projection(problem, x, decoder.result))
+        guard = structs.replace(guard, projection=projection(problem, x, decoder.result))
     quantizers = tuple(network.quantizer(bits) for bits in dict.fromkeys(network.shape.bits))
-    return Codec(problem.hop, 1, len(signal.inputs), len(signal.outputs), encoder, decoder, guard, quantizers)
+    return NetworkCodec(
+        problem.hop,
+        1,
+        len(signal.inputs),
+        len(signal.outputs),
+        Networks(encoder, decoder),
+        FixedRate(quantizers),
+        guard,
+    )

@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from qcs_embed.codec.arithmetic import saturate
+from qcs_embed.codec.arithmetic import Network, saturate
+from qcs_embed.codec.network import CentreGuard, FixedRate, NetworkCodec, Networks, TableQuantizer
 from qcs_embed.errors import InputError
 from qcs_embed.limits import MAX_LATENTS, MAX_LEVELS
-from qcs_embed.model import Codec, Network, TableQuantizer
 from qcs_embed.options import Budget
 from qcs_embed.training import shape_search, tuning
 from qcs_embed.training.candidates import Trained
@@ -148,7 +148,7 @@ def _chain(layers: nn.ModuleList, outputs: Scaling, curve: Curve | None) -> list
     return placed
 
 
-def _lower(problem: Problem, network: QcsDnn, y: np.ndarray, narrow: Sequence[bool]) -> Codec:
+def _lower(problem: Problem, network: QcsDnn, y: np.ndarray, narrow: Sequence[bool]) -> NetworkCodec:
     assert problem.window
     thresholds, codebook = network.quantizer.hard()
     codes = codebook[thresholds.searchsorted(array(network.latents(tensor(y, network))))]
@@ -170,6 +170,7 @@ def _lower(problem: Problem, network: QcsDnn, y: np.ndarray, narrow: Sequence[bo
     decoder = lower(chain, codes, Scaling.even(latents, code_scale), narrow[2:])
 
     channels = len(problem.signal.inputs)
-    guard = replace(open_guard(channels), centre=saturate(np.round(problem.input_scaling.offset[:channels])))
-    networks = Network(y.shape[1], encoder), Network(latents, decoder)
-    return Codec(problem.hop, 1, channels, len(problem.signal.outputs), *networks, guard, (quantizer,))
+    wide, centre = open_guard(channels), saturate(np.round(problem.input_scaling.offset[:channels]))
+    guard = CentreGuard(wide.bound, wide.gain, wide.refill, wide.capacity, wide.step, centre)
+    networks = Networks(Network(y.shape[1], encoder), Network(latents, decoder))
+    return NetworkCodec(problem.hop, 1, channels, len(problem.signal.outputs), networks, FixedRate((quantizer,)), guard)

@@ -4,16 +4,15 @@ Most of y's bits go to describe an M-dimensional space of which the source fills
 search needs no training; the quantizer of the amplitudes is learned by Lloyd's algorithm.
 """
 
-from dataclasses import replace
 from itertools import combinations, islice
 
 import numpy as np
+from msgspec.structs import replace
 
 from qcs_embed import limits
-from qcs_embed.codec.arithmetic import saturate
-from qcs_embed.model import Codec, Network, Pursuit, TableQuantizer
-from qcs_embed.reference.frames import latents_of
-from qcs_embed.reference.pursuit import scatter
+from qcs_embed.codec.arithmetic import Network, saturate
+from qcs_embed.codec.network import FixedRate, NetworkCodec, Pursuit, TableQuantizer
+from qcs_embed.codec.network.pursuit import scatter
 from qcs_embed.training import tuning
 from qcs_embed.training.candidates import Trained
 from qcs_embed.training.lowering.guard import open_guard, projection, with_guard
@@ -49,26 +48,26 @@ def fit(problem: Problem) -> Trained:
     y = problem.seen_by_sensor(rng, x)
     correlate = Dense(front_end.matrix.T / longest**2, np.zeros(length), 0, measurements, outputs)
     guard = replace(open_guard(measurements), projection=projection(problem, x, slice(0, length)))
-    search = _search(front_end.matrix / longest, atoms, front_end.noise * inputs.scale[0])
-    networks = Network(measurements, lower([correlate], y, inputs)), Network(length, ())
-    codec = Codec(1, 1, measurements, length, *networks, guard, pursuit=search)
+    encoder = Network(measurements, lower([correlate], y, inputs))
+    search = _search(encoder, front_end.matrix / longest, atoms, front_end.noise * inputs.scale[0])
 
-    amplitudes = latents_of(codec, saturate(np.round(inputs.apply(y))))[:, :atoms]
+    amplitudes = search.latents_of(saturate(np.round(inputs.apply(y))))[:, :atoms]
     amplitude_bits = problem.bits // atoms - (length - 1).bit_length()
     thresholds, codebook = _lloyd(amplitudes, min(2**amplitude_bits, limits.MAX_LEVELS))
     places = np.arange(length, dtype=np.int16)
     sizes = TableQuantizer(atoms, saturate(np.ceil(thresholds)), saturate(np.round(codebook)))
-    codec = replace(codec, quantizers=(sizes, TableQuantizer(atoms, places[1:], places)))
+    coder = FixedRate((sizes, TableQuantizer(atoms, places[1:], places)))
+    codec = NetworkCodec(1, 1, measurements, length, search, coder, guard)
 
     # The search is in integers from the start, so only the quantizer's tables have a float form.
-    found = latents_of(codec, problem.validation_inputs[0]).astype(int)
+    found = search.latents_of(problem.validation_inputs[0]).astype(int)
     found[:, :atoms] = np.round(codebook[thresholds.searchsorted(found[:, :atoms])])
     float_db = problem.error_db([scatter(found, length)])
     loss = integer_nmse_db(problem, codec) - float_db
     return Trained(with_guard(problem, codec, tuning.FRONT_END_TOLERANCE), "a sparse search", None, float_db, loss)
 
 
-def _search(matrix: np.ndarray, atoms: int, noise: float) -> Pursuit:
+def _search(encoder: Network, matrix: np.ndarray, atoms: int, noise: float) -> Pursuit:
     gram = matrix.T @ matrix
     norms = np.sqrt(gram.diagonal()) + 1e-12
     likeness = np.abs(gram) / np.outer(norms, norms) + np.eye(len(gram))
@@ -78,6 +77,8 @@ def _search(matrix: np.ndarray, atoms: int, noise: float) -> Pursuit:
     schedule = [0, *(sum(1 << slot for slot in slots) for slots in islice(kept, MOST_ROUNDS))]
     tolerance = min(int(NOISE_MARGIN * len(matrix) * (noise**2 + 1)), 2**31 - 1)
     return Pursuit(
+        encoder,
+        Network(len(gram), ()),
         atoms,
         saturate(np.round(16384 * gram) + RIDGE * np.eye(len(gram))),
         neighbours.astype(np.int16),

@@ -10,7 +10,7 @@ from qcs_embed.host import harness
 from qcs_embed.model import Model
 from qcs_embed.verification.emulator.machine import Machine
 
-CHUNK_FRAMES = 8
+CHUNK_SAMPLES = 8192
 WAIT_STATES = 2  # as on an nRF52 at 64 MHz
 COUNTED_CYCLES = 3_000_000  # counting is slow, so each kind of input stops after about this many
 
@@ -34,10 +34,11 @@ class EmulatedEncoder:
     def __init__(self, model: Model, image: Path, core: str) -> None:
         self.model, self._machine = model, Machine(image, TARGETS[core])
         size, codec = self._call("size"), model.codec
+        self._chunk_frames = max(1, min(8, CHUNK_SAMPLES // codec.frame_in))
         self._state, self._scratch = self._machine.allocate(size), self._machine.allocate(size)
-        self._input = self._machine.allocate(2 * CHUNK_FRAMES * codec.encoder.inputs)
+        self._input = self._machine.allocate(self._chunk_frames * codec.span * codec.frame_in * codec.dtype.itemsize)
         self._output = self._machine.allocate(
-            harness.log_size(model, CHUNK_FRAMES * codec.hop) + 2 * CHUNK_FRAMES * codec.latents
+            harness.log_size(model, self._chunk_frames * codec.hop) + 2 * self._chunk_frames * codec.latents
         )
         self._call("init", self._state, max(model.packet, 51))
 
@@ -49,14 +50,14 @@ class EmulatedEncoder:
         return harness.split_log(self._machine.read(self._output, logged))
 
     def _place(self, samples: np.ndarray) -> int:
-        self._machine.write(self._input, samples.astype("<i2").tobytes())
+        self._machine.write(self._input, samples.astype(self.model.codec.dtype.newbyteorder("<")).tobytes())
         return self._input
 
     def limit(self, size: int, max_delay: int | None = None) -> list[bytes]:
         return self._packets("limit", size, max_delay or 0)
 
     def push(self, rows: np.ndarray) -> list[bytes]:
-        size = CHUNK_FRAMES * self.model.codec.hop
+        size = self._chunk_frames * self.model.codec.hop
         chunks = (rows[start : start + size] for start in range(0, len(rows), size))
         return [packet for chunk in chunks for packet in self._packets("push", self._place(chunk), len(chunk))]
 
@@ -66,10 +67,19 @@ class EmulatedEncoder:
     def flush(self) -> list[bytes]:
         return self._packets("flush")
 
+    def skip(self, rows: int) -> list[bytes]:
+        return self._packets("skip", rows)
+
+    def boot(self, number: int) -> None:
+        self._call("boot", self._state, number)
+
+    def time(self, seconds: int, microseconds: int = 0) -> None:
+        self._call("time", self._state, seconds, microseconds)
+
     def indices(self, spans: np.ndarray) -> np.ndarray:
         found, latents = b"", self.model.codec.latents
-        for start in range(0, len(spans), CHUNK_FRAMES):
-            chunk = spans[start : start + CHUNK_FRAMES]
+        for start in range(0, len(spans), self._chunk_frames):
+            chunk = spans[start : start + self._chunk_frames]
             self._call("indices", self._scratch, self._place(chunk), self._output, len(chunk))
             found += self._machine.read(self._output, 2 * len(chunk) * latents)
         return np.frombuffer(found, "<i2").reshape(-1, latents)
@@ -77,11 +87,13 @@ class EmulatedEncoder:
     def _count(self, rows: np.ndarray) -> np.ndarray:
         """(windows, 3): cycles, stack and flash reads of pushing each window whole. Packets are dropped, at no cost."""
         hop, calls, total = self.model.codec.hop, [], 0
+        fewest = min(32, self.model.codec.span + 2 + CHUNK_SAMPLES // self.model.codec.frame_in)
         self._call("init", self._state, self.model.packet)
+        self.boot(1)  # or the first packet's rows would be hashed too, which a long run does not notice
         for window in rows[: len(rows) // hop * hop].reshape(-1, self.model.codec.frame_in):
             call = self._machine.call("qcs_harness_push", self._state, 0, self._place(window), hop)
             calls.append((call.cycles, call.stack, call.flash_reads))
-            if (total := total + call.cycles) > COUNTED_CYCLES and len(calls) >= 32:
+            if (total := total + call.cycles) > COUNTED_CYCLES and len(calls) >= fewest:
                 break
         return np.array(calls)
 

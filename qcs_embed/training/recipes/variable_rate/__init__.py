@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from qcs_embed.model import Codec
+from qcs_embed.codec.network import NetworkCodec
 from qcs_embed.training import shape_search, tuning
 from qcs_embed.training.candidates import Trained
 from qcs_embed.training.nn.loop import seeded, tensor
@@ -61,6 +61,6 @@ def _trained(problem: Problem, family: Sequence[shapes.Shape]) -> Trained:
     return replace(land(descent, spare_cycles), description=description)
 
 
-def untrained(problem: Problem, shape: shapes.Shape) -> Codec:
+def untrained(problem: Problem, shape: shapes.Shape) -> NetworkCodec:
     descent = Descent(problem, shape)
     return lowered(problem, descent.network, tensor(descent.runs.batch(UNTRAINED_RUNS), descent.network))

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from qcs_embed.model import Codec, Network
+from qcs_embed.codec.arithmetic import Network
+from qcs_embed.codec.network import NetworkCodec, Networks
 from qcs_embed.training import tuning
 from qcs_embed.training.lowering.guard import open_guard
 from qcs_embed.training.lowering.layers import Scaling, lower
@@ -16,7 +17,7 @@ from qcs_embed.training.recipes.variable_rate.network import FilterBank
 
 
 @torch.no_grad()
-def lowered(problem: Problem, network: FilterBank, x: torch.Tensor, narrow: Sequence[bool] = ()) -> Codec:
+def lowered(problem: Problem, network: FilterBank, x: torch.Tensor, narrow: Sequence[bool] = ()) -> NetworkCodec:
     """With an open guard. `x` holds training runs, and `narrow` picks the layers for int8."""
     shape, indices = network.shape, network.indices(x)
     room = 32767 / tuning.LATENT_HEADROOM / (indices.abs().max().item() + 1)
@@ -27,15 +28,14 @@ def lowered(problem: Problem, network: FilterBank, x: torch.Tensor, narrow: Sequ
     spans, histories = array(network.spans(x).flatten(0, 1)), array(network.histories(indices).flatten(0, 1))
     encoder = lower(network.encoder.layers(halfway), spans, problem.scaling(shape.span * shape.hop), narrow[:1])
     decoder = lower(network.decoder.layers(problem.scaling(shape.hop)), histories, codes.tile(shape.span), narrow[1:])
-    return Codec(
+    return NetworkCodec(
         hop=shape.hop,
         span=shape.span,
         channels_in=shape.channels,
         channels_out=shape.channels,
-        encoder=Network(spans.shape[1], encoder),
-        decoder=Network(histories.shape[1], decoder),
+        transform=Networks(Network(spans.shape[1], encoder), Network(histories.shape[1], decoder)),
         guard=open_guard(shape.channels),
-        entropy=network.prior.lower(indices, network.log_step.exp(), shift),
+        coder=network.prior.lower(indices, network.log_step.exp(), shift),
     )
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from qcs_embed.model.packet import HEADER_BYTES
+from qcs_embed.reference.sender import usual_header_bits
 from qcs_embed.training import augment, tuning
 from qcs_embed.training.problem import Problem
 from qcs_embed.training.recipes.variable_rate.shapes import Shape
@@ -16,7 +16,9 @@ class Runs:
     def __init__(self, problem: Problem, shape: Shape) -> None:
         self.problem, self.hop, self.rng = problem, shape.hop, np.random.default_rng(problem.options.seed)
         lengths = [len(x) for x in problem.train]
-        self.frames_in_packet = 8 * (problem.options.packet - HEADER_BYTES) / shape.start.bits
+        self.frames_in_packet = (
+            8 * problem.options.packet - usual_header_bits(problem.options.packet)
+        ) / shape.start.bits
         if max_delay := problem.max_delay(shape.hop, shape.span):
             self.frames_in_packet = min(self.frames_in_packet, max_delay // shape.hop)
         frames = min(

@@ -1,23 +1,12 @@
 /* The sensor's check of a frame: a bound on each sample's error, and a token bucket on squared error.
- * Twin of _Guard in qcs_embed/reference/encoder.py. */
+ * Twin of judge in qcs_embed/codec/network/guard.py. */
 #ifndef QCS_GUARD_H
 #define QCS_GUARD_H
 
-#include "qcs_format.h"
-
-/* A sample of the oldest hop, less what the gateway will make of it. */
-static inline int32_t qcs_error(const qcs_sensor *sensor, unsigned sample, unsigned channel)
-{
-#if QCS_MONITOR
-    (void)channel;
-    return (int32_t)sensor->analysis[sample] - sensor->synthesis[QCS_ESTIMATE + sample];
-#else
-    return (int32_t)sensor->analysis[sample] - qcs_rom16(qcs_centre + channel);
-#endif
-}
+#include "qcs_network_stages.h"
 
 /* The frame's weighted squared error, or more than any credit if a sample breaks its bound. */
-static inline uint64_t qcs_cost(const qcs_sensor *sensor)
+static inline uint64_t qcs_cost(const qcs_chain *chain)
 {
     uint64_t cost = 0;
     for (unsigned channel = 0; channel < QCS_CHANNELS; channel++) {
@@ -25,7 +14,7 @@ static inline uint64_t qcs_cost(const qcs_sensor *sensor)
         uint64_t squares = 0;
         uint32_t small_squares = 0; /* faster, and enough for 1,024 rows */
         for (unsigned sample = channel; sample < QCS_FRAME; sample += QCS_CHANNELS) {
-            const uint32_t error = (uint32_t)qcs_error(sensor, sample, channel);
+            const uint32_t error = (uint32_t)qcs_error(chain, sample, channel);
             if (error + bound > 2 * bound)
                 return UINT64_MAX;
             if (bound < 2048)
@@ -39,12 +28,12 @@ static inline uint64_t qcs_cost(const qcs_sensor *sensor)
     return cost;
 }
 
-static inline int qcs_alarm(qcs_sensor *sensor)
+static inline int qcs_alarm(qcs_chain *chain)
 {
-    const int32_t credit = sensor->credit > QCS_CAPACITY - QCS_REFILL ? QCS_CAPACITY : sensor->credit + QCS_REFILL;
-    const uint64_t cost = qcs_cost(sensor);
+    const int32_t credit = chain->credit > QCS_CAPACITY - QCS_REFILL ? QCS_CAPACITY : chain->credit + QCS_REFILL;
+    const uint64_t cost = qcs_cost(chain);
     const int alarm = cost > (uint32_t)credit;
-    sensor->credit = credit - (alarm ? QCS_REFILL : (int32_t)cost);
+    chain->credit = credit - (alarm ? QCS_REFILL : (int32_t)cost);
     return alarm;
 }
 

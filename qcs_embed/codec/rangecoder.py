@@ -5,12 +5,11 @@ The low end of the interval is one long integer here, so carries need no code.
 
 from dataclasses import dataclass
 
+from qcs_embed.codec.bits import Bits, Malformed
+
 TOTAL = 1 << 15
 SMALLEST_RANGE = 1 << 24
-
-
-class Malformed(Exception):
-    """No encoder writes these bytes."""
+LONGEST_ENDING = 16  # finish() adds at most 9 bits, and up to 7 more fill the packet's last byte
 
 
 @dataclass
@@ -28,17 +27,24 @@ class RangeWriter:
     def put_bits(self, value: int, count: int) -> None:
         self.put(value << (15 - count), TOTAL >> count)
 
+    def put_flag(self, bit: bool, slots_of_one: int) -> None:
+        if bit:
+            self.put(TOTAL - slots_of_one, slots_of_one)
+        else:
+            self.put(0, TOTAL - slots_of_one)
+
     def put_rare(self, happened: bool, odds: int) -> None:
         """A flag that is set once in 2**odds times."""
-        rare = TOTAL >> odds
-        self.put(TOTAL - rare, rare) if happened else self.put(0, TOTAL - rare)
+        self.put_flag(happened, TOTAL >> odds)
 
-    def finish(self) -> bytes:
-        """The reader pads with zeros, so one more byte is always enough, and sometimes none."""
-        whole = -(-self.low >> 32)
-        if self.length and whole << 32 < self.low + self.range:
-            return whole.to_bytes(self.length)
-        return (-(-self.low >> 24)).to_bytes(self.length + 1)
+    def finish(self) -> Bits:
+        """The fewest bits that decode the same whatever follows them. So no body is the start of another."""
+        for count in range(1, 33):
+            size = 1 << (32 - count)
+            start = -(-self.low // size)
+            if (start + 1) * size <= self.low + self.range:
+                break
+        return Bits(start, 8 * self.length + count)
 
 
 class RangeReader:
@@ -66,12 +72,19 @@ class RangeReader:
         self.take(value << (15 - count), TOTAL >> count)
         return value
 
-    def take_rare(self, odds: int) -> bool:
-        rare = TOTAL >> odds
-        happened = self.peek() >= TOTAL - rare
-        self.take(TOTAL - rare, rare) if happened else self.take(0, TOTAL - rare)
-        return happened
+    def take_flag(self, slots_of_one: int) -> bool:
+        bit = self.peek() >= TOTAL - slots_of_one
+        if bit:
+            self.take(TOTAL - slots_of_one, slots_of_one)
+        else:
+            self.take(0, TOTAL - slots_of_one)
+        return bit
 
-    def finish(self) -> None:
-        if len(self.data) > self.length + 1:
+    def take_rare(self, odds: int) -> bool:
+        return self.take_flag(TOTAL >> odds)
+
+    def finish(self, bits: int) -> None:
+        """Refuses a body of this many bits if it was cut short, or runs on."""
+        last_bits = bits - 8 * self.length
+        if not 0 < last_bits <= LONGEST_ENDING or self.offset + (1 << (32 - last_bits)) > self.range:
             raise Malformed

@@ -1,4 +1,4 @@
-"""Orthogonal least squares with look-ahead, in integers. Twin of firmware/encoder/qcs_pursuit.h.
+"""Orthogonal least squares with look-ahead, in integers. Twin of qcs_pursuit.h and qcs_scatter.h.
 
 Plain greedy pursuit fails on a coherent Φ: close spikes move the peak of Φᵀy to a neighbouring column. So each
 choice tries the peak's neighbours and completes each greedily, and later rounds drop some atoms and search again.
@@ -8,9 +8,47 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qcs_embed.model import Pursuit
+from qcs_embed import limits
+from qcs_embed.codec.arithmetic import apply
+from qcs_embed.codec.checks import need, need_array
+from qcs_embed.codec.network.networks import Networks
 
 SMALLEST_NORM = 64  # keeps 1/sqrt(norm) within 17 bits
+MOST_CANDIDATES, MOST_ROUNDS = 8, 1024  # so that a window's time stays bounded
+
+
+class Pursuit(Networks, tag="pursuit", frozen=True):
+    """EncNet gives Φᵀy, and a search finds the few columns of Φ that explain y: their amplitudes, then positions."""
+
+    atoms: int
+    gram: np.ndarray  # (N, N) int16: ΦᵀΦ, where 16384 is 1
+    neighbours: np.ndarray  # (N, candidates) int16: the columns most like each column
+    schedule: np.ndarray  # int32 masks: which of the best atoms so far each round keeps
+    tolerance: int  # the unexplained energy at which the search stops
+
+    @property
+    def latents(self) -> int:
+        return 2 * self.atoms
+
+    def describe(self) -> str:
+        return f"pursuit of {self.atoms}"
+
+    def latents_of(self, spans: np.ndarray) -> np.ndarray:
+        return pursue(self, spans, apply(self.encoder, spans))
+
+    def decoder_input(self, code_words: np.ndarray) -> np.ndarray:
+        return scatter(code_words, self.decoder.inputs)
+
+    def check_latents(self, span: int, lowest: np.ndarray, highest: np.ndarray) -> None:
+        length = self.decoder.inputs
+        need(span == 1 and length == self.encoder.outputs and length <= limits.MAX_SPARSE_LENGTH, "pursuit")
+        need(self.atoms <= limits.MAX_ATOMS and 0 <= self.tolerance < 2**31, "pursuit")
+        need(lowest[self.atoms :].min() >= 0 and highest[self.atoms :].max() < length, "positions")
+        need_array(self.gram, "int16", (length, length), "Gram matrix")
+        candidates = min(self.neighbours.size // length, MOST_CANDIDATES)
+        need_array(self.neighbours, "int16", (length, candidates), "neighbours", 0, length - 1)
+        need_array(self.schedule, "int32", (min(self.schedule.size, MOST_ROUNDS),), "schedule", 0, 2**self.atoms - 2)
+        need(self.schedule[0] == 0, "schedule")
 
 
 def _times(a: np.ndarray, b: np.ndarray, shift: int) -> np.ndarray:

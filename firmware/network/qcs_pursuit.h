@@ -1,8 +1,8 @@
-/* Orthogonal least squares with look-ahead. Twin of qcs_embed/reference/pursuit.py, which gives the method. */
+/* Orthogonal least squares with look-ahead. Twin of qcs_embed/codec/network/pursuit.py, which gives the method. */
 #ifndef QCS_PURSUIT_H
 #define QCS_PURSUIT_H
 
-#include "qcs_format.h"
+#include "qcs_network_stages.h"
 
 #define QCS_SMALLEST_NORM 64
 
@@ -133,6 +133,12 @@ static void qcs_pursue(qcs_level *levels, const int16_t *y, const int16_t *corre
             rest -= qcs_times(levels[depth].row[atoms[later]], latents[later], 14);
         latents[depth] = qcs_saturate(qcs_times(qcs_saturate(rest), levels[depth].inverse, 12));
     }
+}
+
+static inline const int16_t *qcs_latents(qcs_chain *chain)
+{
+    qcs_pursue(chain->levels, chain->analysis, chain->analysis + QCS_ENCODER_RESULT, chain->indices);
+    return chain->indices;
 }
 
 #endif

@@ -1,0 +1,122 @@
+/* All that a model must define before it includes the runtime. An export's NAME_encoder.c or NAME_decoder.c does so,
+ * and defines QCS_HAS_MODEL. The values here are stand-ins, so that editors and checkers can read each header alone. */
+#ifndef QCS_MODEL_H
+#define QCS_MODEL_H
+
+#include "qcs_api.h"
+#include "qcs_layer.h"
+
+#ifndef QCS_HAS_MODEL
+
+/* Every model. */
+#define QCS_TAG 0u          /* starts each packet */
+#define QCS_MODEL_KEY 0u    /* 32 bits of its id, which tie a saved encoder to it */
+#define QCS_HOP 8           /* rows in a window */
+#define QCS_SPAN 2          /* windows that one frame sees */
+#define QCS_CHANNELS 1      /* samples in a row, at this end */
+#define QCS_LATENTS 4       /* indices in a frame */
+#define QCS_WINDOW_BITS 16u /* of each frame at fixed rate; 0 at variable rate */
+#define QCS_MAX_FRAMES 256u /* in one packet */
+#define QCS_FRAME_BYTES 22u /* the longest body of one frame */
+typedef int16_t qcs_sample; /* or int32_t */
+
+/* The sensor. */
+#define QCS_PACKET 244u       /* the packet size at the start */
+#define QCS_MODEL_FRAMES 256u /* the most in one packet that the model's latency allows */
+extern const int32_t qcs_input_offset[];
+extern const int16_t qcs_input_shift[];
+
+typedef struct {
+    int32_t inverse, weight;
+    int16_t atom, correlation[4], norm[4], row[4];
+} qcs_level;
+
+/* Its fields are the chain's own. Those from `unsaved` on are not saved, so they mean nothing between two frames. */
+typedef struct {
+    int32_t credit;
+    int16_t analysis[32], synthesis[32], prior[32], indices[4], alarm, is_first;
+    int32_t unsaved;
+    qcs_level levels[2];
+} qcs_chain;
+
+typedef struct {
+    qcs_sender sender;
+    qcs_intake intake;
+    uint8_t flags[32]; /* at fixed rate */
+    qcs_chain chain;
+} qcs_sensor;
+
+/* The gateway. */
+#define QCS_FORMAT1_TAG 1u /* only if sensors may still send format 1 */
+
+typedef struct {
+    int16_t codes[8];
+} qcs_history; /* the chain's overlap from one packet to the next */
+
+typedef struct {
+    qcs_receiver receiver;
+    qcs_format1_track format1;
+    qcs_history history;
+    uint8_t parts[QCS_LONGEST_HEADER + QCS_PACKET_MAX];
+} qcs_stream;
+
+/* After `body`, its fields are the chain's own. */
+typedef struct {
+    uint32_t kernel;
+    qcs_history history;
+    uint8_t body[QCS_LONGEST_HEADER + QCS_PACKET_MAX];
+    int16_t *pending[32];
+    uint32_t lanes;
+    int16_t memory[32 * 32], prior[32];
+} qcs_scratch;
+
+typedef struct {
+    qcs_stream *stream;
+    const uint8_t *packet;
+    size_t length;
+    qcs_result result;
+} qcs_job;
+
+/* The network chain: EncNet and DecNet. */
+#define QCS_CODES 4 /* cells that DecNet reads for each frame */
+#define QCS_ENCODER_LAYERS 1
+#define QCS_ENCODER_RESULT 16 /* where in its memory the result lies */
+#define QCS_DECODER_LAYERS 1
+#define QCS_DECODER_RESULT 8
+#define QCS_DECODER_CELLS 32
+extern const qcs_layer *const qcs_encoder_layers, *const qcs_decoder_layers;
+
+/* Its pursuit. */
+#define QCS_ATOMS 2
+#define QCS_CANDIDATES 2
+#define QCS_TOLERANCE 0
+extern const int16_t qcs_gram[], qcs_neighbours[];
+extern const int32_t qcs_schedule[1];
+
+/* Its quantizers at fixed rate. */
+#define QCS_PADDING_BITS 0
+extern const struct qcs_group {
+    uint16_t count, levels;
+    uint8_t bits;
+} qcs_groups[1];
+extern const int16_t *const qcs_thresholds[], *const qcs_codebooks[];
+
+/* Its quantizer and entropy model at variable rate. */
+#define QCS_STEP_SHIFT 4
+#define QCS_PAST_FRAMES 1
+#define QCS_TRUNK_LAYERS 1
+#define QCS_STEP_LAYERS 1 /* before each index */
+#define QCS_PARAMETERS 16 /* where in its memory the mixture lies */
+extern const qcs_layer *const qcs_prior_layers;
+extern const int16_t qcs_sigmoid[], qcs_sharpness[], qcs_residual_step[];
+
+/* Its guard. */
+#define QCS_REFILL 1
+#define QCS_CAPACITY 2
+#define QCS_ESTIMATE 8 /* where in the sensor's copy of DecNet the result lies */
+extern const int32_t qcs_bound[], qcs_gain[];
+extern const int16_t qcs_centre[];
+
+#endif
+
+#endif

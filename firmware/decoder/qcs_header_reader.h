@@ -1,0 +1,71 @@
+/* A packet's header. Twin of read in qcs_embed/model/header.py. */
+#ifndef QCS_HEADER_READER_H
+#define QCS_HEADER_READER_H
+
+#include "qcs_bit_reader.h"
+#include "qcs_place_code.h"
+
+typedef struct {
+    unsigned form;
+    uint32_t code; /* only in a short header; all the rest, only in a full one */
+    qcs_position position;
+    uint64_t skipped;
+    int last_rows, stamped;
+    qcs_stamp stamp;
+} qcs_header;
+
+static inline unsigned qcs_read_form(qcs_bits *bits)
+{
+    unsigned form = 0;
+    qcs_read_bits(bits, QCS_TAG_BITS);
+    while (form < QCS_PART && qcs_read_flag(bits))
+        form++;
+    return form;
+}
+
+static inline void qcs_read_stamp(qcs_bits *bits, qcs_stamp *stamp, uint64_t row)
+{
+    const int earlier = qcs_read_flag(bits);
+    const uint64_t distance = qcs_read_number(bits);
+    stamp->row = earlier ? row - distance : row + distance;
+    stamp->seconds = qcs_read_bits(bits, 32);
+    if (qcs_read_flag(bits))
+        stamp->microseconds = qcs_read_bits(bits, QCS_MICROSECOND_BITS);
+    if ((earlier && distance > row) || stamp->microseconds >= UINT32_C(1000000))
+        bits->malformed = 1;
+}
+
+/* Returns whether it is the well-formed header of a whole packet. */
+static inline int qcs_read_header(qcs_bits *bits, qcs_header *header)
+{
+    const unsigned row_bits = qcs_bit_length(QCS_HOP);
+    qcs_position *position = &header->position;
+    qcs_clear(header, sizeof *header);
+    position->age = QCS_UNDER_WAY;
+    header->last_rows = QCS_GOES_ON;
+    header->form = qcs_read_form(bits);
+    if (header->form != QCS_FULL) {
+        header->code = qcs_read_bits(bits, qcs_code_bits(header->form));
+        return header->form != QCS_PART && !bits->malformed;
+    }
+    const int random = qcs_read_flag(bits);
+    const uint64_t boot = random ? qcs_read_bits(bits, QCS_RANDOM_BOOT_BITS) : qcs_read_number(bits);
+    position->boot = (uint32_t)boot | (random ? QCS_RANDOM_BOOT : 0);
+    const uint64_t window = qcs_read_number(bits);
+    const uint32_t phase = qcs_read_flag(bits) ? qcs_read_bits(bits, row_bits) : 0;
+    position->row = window * QCS_HOP + phase;
+    if (qcs_read_flag(bits)) {
+        position->age = qcs_read_bits(bits, 2);
+        if (!position->age && qcs_read_flag(bits))
+            header->skipped = qcs_read_number(bits);
+        if (qcs_read_flag(bits))
+            header->last_rows = (int)qcs_read_bits(bits, row_bits);
+        if ((header->stamped = qcs_read_flag(bits)) != 0)
+            qcs_read_stamp(bits, &header->stamp, position->row);
+    }
+    return !bits->malformed && boot < QCS_RANDOM_BOOT && phase < QCS_HOP &&
+           position->age == qcs_age_after(position->age, 0) && header->skipped <= position->row &&
+           header->last_rows <= QCS_HOP;
+}
+
+#endif

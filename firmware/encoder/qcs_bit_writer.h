@@ -1,0 +1,61 @@
+/* Plain bits, top bit first. Twin of BitWriter in qcs_embed/codec/bits.py. */
+#ifndef QCS_BIT_WRITER_H
+#define QCS_BIT_WRITER_H
+
+#include "qcs_format.h"
+
+static inline void qcs_start_bits(qcs_writer *writer, uint8_t *bytes)
+{
+    writer->bytes = bytes;
+    writer->low = writer->range = writer->length = 0;
+}
+
+/* At most 24 bits. The caller has made sure of the room. */
+static inline void qcs_write_bits(qcs_writer *writer, uint32_t value, unsigned count)
+{
+    QCS_ASSERT(count <= 24 && value >> count == 0);
+    writer->low = writer->low << count | value;
+    for (writer->range += count; writer->range >= 8; writer->range -= 8)
+        writer->bytes[writer->length++] = (uint8_t)(writer->low >> (writer->range - 8));
+}
+
+/* The low `count` bits, of at most 32. Headers use this one, since it is not inlined. */
+static void qcs_write_word(qcs_writer *writer, uint32_t value, unsigned count)
+{
+    while (count) {
+        const unsigned taken = count < 16 ? count : 16;
+        count -= taken;
+        qcs_write_bits(writer, value >> count & ((UINT32_C(1) << taken) - 1), taken);
+    }
+}
+
+static inline int qcs_write_flag(qcs_writer *writer, int flag)
+{
+    qcs_write_word(writer, flag ? 1 : 0, 1);
+    return flag;
+}
+
+/* Its length in bits, then all but its leading one. */
+static inline void qcs_write_number(qcs_writer *writer, uint64_t value)
+{
+    const uint32_t high = (uint32_t)(value >> 32), low = (uint32_t)value;
+    const unsigned length = high ? 32 + qcs_bit_length(high) : qcs_bit_length(low);
+    QCS_ASSERT(length <= QCS_LONGEST_NUMBER);
+    qcs_write_word(writer, length, QCS_SIZE_BITS);
+    if (high)
+        qcs_write_word(writer, high, length - 33);
+    if (length)
+        qcs_write_word(writer, low, high ? 32 : length - 1);
+}
+
+static inline uint32_t qcs_bits_written(const qcs_writer *writer)
+{
+    return UINT32_C(8) * writer->length + writer->range;
+}
+
+static inline void qcs_fill_byte(qcs_writer *writer)
+{
+    qcs_write_word(writer, 0, (unsigned)(8 - writer->range) % 8);
+}
+
+#endif

@@ -1,0 +1,33 @@
+/* What a chain gives the sensor's packet layer. Twin of FrameWriter in qcs_embed/codec/stage.py.
+ *
+ * A frame's `age` is the number of frames before it in its stream, capped at QCS_SPAN; it gives rows if that is at
+ * least QCS_DELAY. Its `context` is the number of frames since the packet began, or since a raw frame. */
+#ifndef QCS_CHAIN_WRITER_H
+#define QCS_CHAIN_WRITER_H
+
+#include "qcs_format.h"
+
+/* Where the packet layer keeps the newest QCS_SPAN windows, interleaved. The chain must not change them. */
+static inline qcs_sample *qcs_chain_rows(qcs_chain *chain);
+
+/* A stream begins. */
+static inline void qcs_chain_start(qcs_chain *chain);
+
+/* Once a frame. */
+static inline void qcs_chain_analyse(qcs_chain *chain, unsigned age);
+
+/* Range-coded, or at fixed rate as plain bits. If the frame does not fit, it is written again, with context 0. */
+static inline void qcs_chain_write(qcs_chain *chain, qcs_writer *writer, unsigned context, unsigned age);
+
+/* The frame was kept. If it went `raw`, its latents count as zeros. */
+static inline void qcs_chain_commit(qcs_chain *chain, int raw);
+
+/* The QCS_LATENTS indices of the rows, as a stream's first frame. It is called after qcs_chain_start. */
+static inline void qcs_chain_indices(qcs_chain *chain, int16_t *indices);
+
+#if QCS_WINDOW_BITS
+/* Whether the frame just analysed decodes badly. */
+static inline int qcs_chain_flagged(const qcs_chain *chain);
+#endif
+
+#endif

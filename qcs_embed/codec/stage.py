@@ -1,0 +1,136 @@
+"""What a stage and a chain must bring. firmware/encoder/qcs_chain_writer.h and decoder/qcs_chain_reader.h say it for C.
+
+The packet layer keeps the rows, and gives a chain the newest `span` windows for each frame. The frame stands for the
+oldest of them, so the first `span - 1` frames of a stream give no rows. A frame's `age` is the number of frames before
+it in its stream, capped at `span`. Its `context` is the number since the packet began, or since a raw frame.
+"""
+
+from typing import Any, Protocol
+
+import msgspec
+import numpy as np
+
+from qcs_embed import limits
+from qcs_embed.codec.checks import need
+
+
+class Stage(msgspec.Struct, frozen=True, eq=False, tag_field="kind"):
+    """One step of a chain. Its tag names it in the model file, and names its template in templates/stages/."""
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    def describe(self) -> str:
+        """A few words for the summary; none if the stage is not worth naming."""
+        return ""
+
+
+class FrameWriter(Protocol):
+    """The sensor's side of one stream."""
+
+    flagged: bool  # fixed rate: the frame just analysed decodes badly
+
+    def analyse(self, rows: np.ndarray, age: int) -> None:
+        """Once a frame, with (span × hop, channels) samples."""
+
+    def write(self, writer: Any, context: int, age: int) -> None:
+        """To a RangeWriter, or at fixed rate a BitWriter. If the frame does not fit, it is written again, cold."""
+
+    def commit(self, raw: bool) -> None:
+        """The frame was kept. If it went raw, its latents count as zeros."""
+
+
+class FrameReader(Protocol):
+    """The gateway's side of one packet."""
+
+    history: Any  # the overlap that the next packet needs. It is replaced, never changed in place
+
+    def read(self, reader: Any, context: int, gives_rows: bool) -> np.ndarray:
+        """(hop, channels) samples, which are dropped unless `gives_rows`. Raises Malformed."""
+
+    def skip(self) -> None:
+        """For a raw frame."""
+
+
+class Codec(Stage, frozen=True):
+    """A chain of stages. One frame stands for a window of `hop` rows."""
+
+    hop: int
+    span: int  # windows that one frame sees
+    channels_in: int
+    channels_out: int
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        raise NotImplementedError
+
+    @property
+    def latents(self) -> int:
+        """The indices in a frame."""
+        raise NotImplementedError
+
+    @property
+    def bound(self) -> np.ndarray | None:
+        """For each channel, in codes, the largest error of any unflagged sample. None if none is promised."""
+        raise NotImplementedError
+
+    @property
+    def window_bits(self) -> int | None:
+        """The size of every frame at fixed rate; None at variable rate."""
+        return None
+
+    @property
+    def sample_bits(self) -> int:
+        return 16
+
+    def frame_writer(self) -> FrameWriter:
+        raise NotImplementedError
+
+    def frame_reader(self, history: Any) -> FrameReader:
+        """`history` is None at a stream's start and after a loss."""
+        raise NotImplementedError
+
+    def indices_of(self, spans: np.ndarray) -> np.ndarray:
+        """(frames, span × hop × channels) samples to (frames, latents) int16, each frame as a stream's first."""
+        raise NotImplementedError
+
+    def typical_rows(self, rng: np.random.Generator, frames: int) -> np.ndarray:
+        """(frames × hop, channels) input of the kind that the model expects, made from the model alone."""
+        raise NotImplementedError
+
+    def hardest_spans(self, rng: np.random.Generator) -> np.ndarray:
+        """(count, span × hop × channels) input that tries this chain harder than noise and rails do."""
+        return np.zeros((0, self.span * self.frame_in), self.dtype)
+
+    def check_stages(self) -> None:
+        raise NotImplementedError
+
+    def check(self) -> None:
+        """Raises InputError unless the codec is safe to turn into C."""
+        need(self.hop > 0 and self.channels_in > 0 and self.channels_out > 0, "window")
+        need(max(self.frame_in, self.frame_out) * self.dtype.itemsize <= limits.MAX_FRAME_BYTES, "window")
+        need(1 <= self.span <= limits.MAX_SPAN, "span")
+        self.check_stages()
+        if not self.window_bits:
+            need(self.channels_in == self.channels_out, "channels")  # a raw frame is the input itself
+
+    def describe(self) -> str:
+        return ", ".join(words for stage in self.stages if (words := stage.describe()))
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(f"int{self.sample_bits}")
+
+    @property
+    def delay(self) -> int:
+        """Frames between a window going in and coming out."""
+        return self.span - 1
+
+    @property
+    def frame_in(self) -> int:
+        return self.hop * self.channels_in
+
+    @property
+    def frame_out(self) -> int:
+        return self.hop * self.channels_out

@@ -1,0 +1,153 @@
+"""A packet's header: where its rows belong. Twin of qcs_place_code.h, qcs_header_writer.h and qcs_header_reader.h.
+
+A full header spells out the boot and the row. A short one holds only a code that stands for them, which the gateway can
+read once it knows the boot.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from qcs_embed.codec.bits import BitReader, BitWriter, Malformed
+from qcs_embed.codec.stage import Codec
+from qcs_embed.model.packet import RANDOM_BOOT, RANDOM_BOOT_BITS, TAG_BITS, Stamp, mix
+
+
+class Form(IntEnum):
+    """After the tag come this many ones, and then, but for a part, a zero."""
+
+    NARROW = 0
+    WIDE = 1
+    FULL = 2
+    PART = 3
+
+
+CODE_BITS = {Form.NARROW: 16, Form.WIDE: 28}
+UNDER_WAY = 3  # the age of a packet whose stream has filled its filters
+MICROSECOND_BITS = 20
+_SCRAMBLE, _UNSCRAMBLE = 0x9E3779B1, 0x0E8B2F51  # each other's inverse, modulo 2**32
+
+
+class Header(NamedTuple):
+    form: Form
+    code: int = 0  # only in a short header; all the rest, only in a full one
+    boot: int = 0
+    row: int = 0
+    age: int = UNDER_WAY  # the frames of the stream before this packet
+    skipped: int = 0  # rows never sampled, just before a stream's start
+    last_rows: int | None = None  # if the stream ends: the rows of its last frame, or 0 if the packet holds no frame
+    stamp: Stamp | None = None
+
+
+def age_after(codec: Codec, age: int, frames: int) -> int:
+    return age + frames if age + frames < max(codec.delay, 1) else UNDER_WAY
+
+
+def filling_frames(codec: Codec, age: int) -> int:
+    """The frames from this age on that only fill the filters, and give no rows."""
+    return max(0, codec.delay - age)
+
+
+def _key(boot: int, phase: int, lap: int) -> int:
+    return mix(mix(mix(1, boot), phase), lap % 2**32)
+
+
+def place_code(form: Form, hop: int, boot: int, row: int) -> int:
+    """The window's number within its lap, shuffled by a key that the rest of the place gives."""
+    bits, (window, phase) = CODE_BITS[form], divmod(row, hop)
+    key, size = _key(boot, phase, window >> bits), 1 << bits
+    value = (window + key) * _SCRAMBLE % size
+    value ^= value >> bits // 2
+    value = (value + mix(key, 1)) * _SCRAMBLE % size
+    return value ^ value >> bits // 2
+
+
+def row_of_code(form: Form, code: int, hop: int, boot: int, nearby_row: int) -> int:
+    """Undoes place_code, if the row has the phase and the lap of `nearby_row`. Otherwise the answer is random."""
+    bits, (window, phase) = CODE_BITS[form], divmod(nearby_row, hop)
+    key, size = _key(boot, phase, window >> bits), 1 << bits
+    value = code ^ code >> bits // 2
+    value = (value * _UNSCRAMBLE - mix(key, 1)) % size
+    value ^= value >> bits // 2
+    value = (value * _UNSCRAMBLE - key) % size
+    return (window - window % size + value) * hop + phase
+
+
+def write_form(writer: BitWriter, tag: int, form: Form) -> None:
+    writer.put_bits(tag, TAG_BITS)
+    writer.put_bits((1 << form) - 1, form)
+    if form != Form.PART:
+        writer.put_bits(0, 1)
+
+
+def read_form(reader: BitReader) -> Form:
+    reader.take_bits(TAG_BITS)
+    form = 0
+    while form < Form.PART and reader.take_flag():
+        form += 1
+    return Form(form)
+
+
+def write(codec: Codec, tag: int, header: Header) -> BitWriter:
+    """The body goes on from the same bit."""
+    writer = BitWriter()
+    write_form(writer, tag, header.form)
+    if header.form != Form.FULL:
+        writer.put_bits(header.code, CODE_BITS[header.form])
+        return writer
+    if writer.put_flag(header.boot & RANDOM_BOOT):
+        writer.put_bits(header.boot - RANDOM_BOOT, RANDOM_BOOT_BITS)
+    else:
+        writer.put_number(header.boot)
+    window, phase = divmod(header.row, codec.hop)
+    writer.put_number(window)
+    if writer.put_flag(phase):
+        writer.put_bits(phase, codec.hop.bit_length())
+    if writer.put_flag(header.age != UNDER_WAY or header.last_rows is not None or header.stamp):
+        writer.put_bits(header.age, 2)
+        if header.age == 0 and writer.put_flag(header.skipped):
+            writer.put_number(header.skipped)
+        if writer.put_flag(header.last_rows is not None):
+            writer.put_bits(header.last_rows or 0, codec.hop.bit_length())
+        if writer.put_flag(header.stamp) and header.stamp:
+            writer.put_flag(header.stamp.row < header.row)
+            writer.put_number(abs(header.stamp.row - header.row))
+            writer.put_bits(header.stamp.seconds, 32)
+            if writer.put_flag(header.stamp.microseconds):
+                writer.put_bits(header.stamp.microseconds, MICROSECOND_BITS)
+    return writer
+
+
+def read(codec: Codec, reader: BitReader) -> Header:
+    """Of a part, only the form. Raises Malformed."""
+    form = read_form(reader)
+    if form == Form.PART:
+        return Header(form)
+    if form != Form.FULL:
+        return Header(form, reader.take_bits(CODE_BITS[form]))
+    if reader.take_flag():
+        boot = RANDOM_BOOT + reader.take_bits(RANDOM_BOOT_BITS)
+    elif (boot := reader.take_number()) >= RANDOM_BOOT:
+        raise Malformed
+    window = reader.take_number()
+    phase = reader.take_bits(codec.hop.bit_length()) if reader.take_flag() else 0
+    if phase >= codec.hop:
+        raise Malformed
+    row = window * codec.hop + phase
+    if not reader.take_flag():
+        return Header(form, 0, boot, row)
+    age = reader.take_bits(2)
+    skipped = reader.take_number() if age == 0 and reader.take_flag() else 0
+    last_rows = reader.take_bits(codec.hop.bit_length()) if reader.take_flag() else None
+    stamp = _read_stamp(reader, row) if reader.take_flag() else None
+    if age != age_after(codec, age, 0) or skipped > row or (last_rows or 0) > codec.hop:
+        raise Malformed
+    return Header(form, 0, boot, row, age, skipped, last_rows, stamp)
+
+
+def _read_stamp(reader: BitReader, row: int) -> Stamp:
+    row += -reader.take_number() if reader.take_flag() else reader.take_number()
+    seconds = reader.take_bits(32)
+    microseconds = reader.take_bits(MICROSECOND_BITS) if reader.take_flag() else 0
+    if row < 0 or microseconds >= 10**6:
+        raise Malformed
+    return Stamp(row, seconds, microseconds)

@@ -1,0 +1,56 @@
+"""What the codes stand for: channels, their units, and a compressive front end."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Channel:
+    """A reading is offset + scale * code, where the code is the integer that the codec handles."""
+
+    name: str
+    unit: str
+    scale: float
+    offset: float
+    deviation: float  # over the training data, in the channel's own units
+    exact: bool = False  # readings are whole codes, and any other is refused
+    bits: int = 16  # of a code: 16 or 32
+
+
+@dataclass(frozen=True, eq=False)
+class FrontEnd:
+    """The sensor sees y = Φx + n. One row of y goes in, and one row holding all of x comes out."""
+
+    matrix: np.ndarray  # (M, N) float64
+    noise: float
+    measurements: tuple[Channel, ...]
+    sparsity: int | None = None  # K, for the synthetic source
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    channels: tuple[Channel, ...]
+    named: bool = False  # whether the names came from the user's file
+    sample_rate: float | None = None
+    front_end: FrontEnd | None = None
+
+    @property
+    def sparsity(self) -> int | None:
+        """K, if this is the synthetic source."""
+        return self.front_end.sparsity if self.front_end else None
+
+    @property
+    def inputs(self) -> tuple[Channel, ...]:
+        """The columns of a row that goes into the encoder."""
+        return self.front_end.measurements if self.front_end else self.channels
+
+    @property
+    def outputs(self) -> tuple[Channel, ...]:
+        """The columns of a row that comes out of the decoder."""
+        return self.channels * self.rows_per_output
+
+    @property
+    def rows_per_output(self) -> int:
+        """Rows of the recording in one decoded row: more than one only behind a front end."""
+        return self.front_end.matrix.shape[1] // len(self.channels) if self.front_end else 1

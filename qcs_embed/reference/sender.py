@@ -1,0 +1,118 @@
+"""Gathers frames into packets, and chooses each packet's header. Twin of qcs_sender.h."""
+
+import numpy as np
+
+from qcs_embed.codec.stage import FrameWriter
+from qcs_embed.model import Model, header, parts
+from qcs_embed.model import packet as wire
+from qcs_embed.model.header import UNDER_WAY, Form, Header
+from qcs_embed.model.packet import Stamp
+from qcs_embed.reference.bodies import Body, empty_body
+
+LARGE_PACKET = 112  # bytes: from this size on, a full header costs under 2% more than a short one
+FULL_EVERY = {Form.NARROW: 64, Form.WIDE: 16}  # packets; as often as the small ones can afford
+FULL_HEADERS_PER_STAMP = 4  # a stamp then costs under 1%
+USUAL_FULL_BITS = 58  # with a random boot, in a stream's first hours
+
+
+def usual_header_bits(size: int) -> int:
+    """For estimates: the header of most packets of this many bytes."""
+    if size >= LARGE_PACKET:
+        return USUAL_FULL_BITS
+    form = Form.WIDE if size >= parts.ROOMY_PACKET else Form.NARROW
+    return wire.TAG_BITS + form + 1 + header.CODE_BITS[form]
+
+
+class Sender:
+    def __init__(self, model: Model) -> None:
+        self.model, self.codec = model, model.codec
+        self.packets: list[bytes] = []
+        self.size, self.max_frames = model.packet, wire.frames_per_packet(model.codec, model.packet, model.max_delay)
+        self.boot: int | None = None  # fixed by the caller, or else from `entropy` as the first packet leaves
+        self.entropy = 0
+        self.row, self.age, self.skipped = 0, 0, 0  # of the open packet
+        self.stamp: Stamp | None = None  # the newest that holds for this stream
+        self.body: Body = empty_body(self.codec)
+        self._plan = Header(Form.FULL)  # the open packet's form and stamp
+        self._last_length = self._short_headers = 0
+        self._unstamped = FULL_HEADERS_PER_STAMP  # full headers since the last stamp; it stops at "due"
+
+    def _planned(self) -> Header:
+        """For a packet that opens now."""
+        short = Form.WIDE if self.size >= parts.ROOMY_PACKET else Form.NARROW
+        capped = self.max_frames < wire.max_frames(self.codec)
+        large = (min(self.size, self._last_length) if capped else self.size) >= LARGE_PACKET
+        first_stamp = self.stamp and self._unstamped == FULL_HEADERS_PER_STAMP
+        if self.age == UNDER_WAY and not large and not first_stamp and self._short_headers + 1 < FULL_EVERY[short]:
+            return Header(short)
+        return Header(Form.FULL, stamp=self.stamp if self._unstamped >= FULL_HEADERS_PER_STAMP - 1 else None)
+
+    def _header(self, last_rows: int | None) -> Header:
+        boot = self.boot
+        if boot is None:
+            boot = wire.RANDOM_BOOT + (self.entropy >> (32 - wire.RANDOM_BOOT_BITS))
+        if last_rows is None and self._plan.form != Form.FULL:
+            return Header(self._plan.form, header.place_code(self._plan.form, self.codec.hop, boot, self.row))
+        stamp = self._plan.stamp
+        if last_rows is not None and not stamp and self._unstamped == FULL_HEADERS_PER_STAMP:
+            stamp = self.stamp  # the stream's last chance to tell its time
+        return Header(Form.FULL, 0, boot, self.row, self.age, self.skipped, last_rows, stamp)
+
+    def _room(self, last_rows: int | None) -> int:
+        """Bits for the body."""
+        return 8 * self.size - header.write(self.codec, self.model.tag, self._header(last_rows)).bits.length
+
+    def add(self, chain: FrameWriter, oldest_rows: np.ndarray, age: int, last_rows: int | None) -> None:
+        if self.body.frames:
+            longer = self.body.with_frame(chain, oldest_rows, age)
+            if longer.finish().length > self._room(last_rows):
+                self.send()
+        if not self.body.frames:
+            self._plan = self._planned()
+            longer = self.body.with_frame(chain, oldest_rows, age)
+        self.body = longer
+        chain.commit(longer.last_is_raw)
+        if last_rows is None:
+            self.send_if_full()
+        else:
+            self.send(last_rows)
+
+    def send_if_full(self) -> None:
+        if self.body.frames >= self.max_frames or self.body.is_full(self._room(None)):
+            self.send()
+
+    def end(self) -> None:
+        """For a stream whose last frame was added before anyone knew that it was the last."""
+        if self.body.finish().length > self._room(self.codec.hop):
+            self.send()
+        if self.body.frames:
+            self.send(self.codec.hop)
+        else:
+            self._plan = Header(Form.FULL)
+            self.send(0)
+
+    def send(self, last_rows: int | None = None) -> None:
+        frames = self.body.frames
+        if not frames and last_rows is None:
+            return
+        head = self._header(last_rows)
+        writer = header.write(self.codec, self.model.tag, head)
+        writer.put_bits(*self.body.finish())
+        packet = writer.bits.padded()
+        self.packets += [packet] if len(packet) <= self.size else parts.split(packet, self.model.tag, self.size)
+
+        self._last_length, self.body = len(packet), empty_body(self.codec)
+        if head.form == Form.FULL:
+            self.boot, self._short_headers = head.boot, 0
+        else:
+            self._short_headers += 1
+        if head.stamp:
+            self._unstamped = 0
+        elif head.form == Form.FULL and self._unstamped < FULL_HEADERS_PER_STAMP - 1:
+            self._unstamped += 1
+        self.row += max(0, frames - header.filling_frames(self.codec, self.age)) * self.codec.hop
+        self.age, self.skipped = header.age_after(self.codec, self.age, frames), 0
+        if last_rows is not None:
+            self.age, self._unstamped = 0, FULL_HEADERS_PER_STAMP
+        if last_rows:
+            self.row -= self.codec.hop - last_rows
