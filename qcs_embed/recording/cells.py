@@ -19,7 +19,7 @@ NUMBER = re.compile(rf"[+-]?((\d+|\d{{1,3}}([.,{SPACERS}]\d{{3}})+)([.,]\d+|\.)?
 QUANTITY = re.compile(rf"(?P<number>{NUMBER.pattern}) ?(?P<unit>{UNIT})?")
 THOUSANDS_OR_FRACTION = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 MISSING = re.compile(r"|[+-]?(nan|inf(inity)?)|#?n/?a|null|none|-+|\?|#[\w/]+[!?]", re.IGNORECASE)
-CLOCK = re.compile(r"\d+:\d\d(:\d\d)?([.,]\d+)?")
+CLOCK = re.compile(r"\d+:\d\d(:\d\d)?([.,]\d+|:\d{3})?")
 DATE = re.compile(
     r"\d{1,4}(?P<mark>[-/.])\d\d?(?P=mark)\d{1,4}|(\d\d?[ -][a-z]{3,9}|[a-z]{3,9} \d\d?),?[ -]\d{2,4}", re.IGNORECASE
 )
@@ -37,6 +37,11 @@ def kind_of(cell: str) -> Kind:
         return Kind.EMPTY
     cell = cell.strip("[]")
     return Kind.TIME if DATE_OR_TIME.fullmatch(cell) else Kind.TEXT
+
+
+def as_number(cell: str) -> float:
+    """With either decimal mark, and no groups; else NaN."""
+    return float(cell.replace(",", ".")) if re.fullmatch(r"-?\d+[.,]?\d*([eE][+-]?\d+)?", cell) else np.nan
 
 
 def decimal_mark(numbers: Sequence[tuple[str, str]]) -> str:
@@ -91,6 +96,8 @@ def to_seconds(cells: pd.Series) -> np.ndarray:
     example = next((cell for cell in cells if kind_of(cell) == Kind.TIME), "")
     if "," in example:
         cells = cells.str.replace(r"(?<=\d),(?=\d)", ".", regex=True)
+    if re.search(r":\d\d:\d{3}", example):  # milliseconds after a third colon
+        cells = cells.str.replace(r":(?=\d{3})", ".", regex=True)
     if CLOCK.fullmatch(example):
         seconds = np.array([clock_seconds(cell) for cell in cells.tolist()])
     elif SHORT_DATE.match(example):
@@ -155,4 +162,5 @@ def to_labels(cells: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
     codes, labels = pd.factorize(cells)
     if len(labels) > MAX_COLUMNS:
         return np.full(len(cells), np.nan), ()
-    return np.where(codes >= 0, codes, np.nan), tuple(str(label).strip() for label in labels)
+    merged, stripped = pd.factorize(labels.astype(str).str.strip())
+    return np.append(merged, np.nan)[codes], tuple(stripped)  # an empty cell has code -1

@@ -20,6 +20,7 @@ STRAY_SPANS = 5  # a repeated value this many times the others' range away from 
 WILD_SPANS = 1000  # and one this far away would take nearly all of 16 bits for itself
 
 
+@np.errstate(over="ignore", invalid="ignore")  # some loggers write the largest float for a failed reading
 def to_recording(table: Table, options: ReadOptions) -> Recording:
     clocks = find_clocks(table, options.time_column)
     if widened := side_by_side(table, clocks, options):
@@ -139,7 +140,7 @@ def _split(table: Table, timing: Timing, options: ReadOptions) -> list[slice]:
 
 
 def _stray_values(table: Table, options: ReadOptions) -> list[str]:
-    """Notes on values far from all others. In the first rows, a wild one is a setting and no sample."""
+    """Notes on values far from all others. In the first rows, such a one is more likely a setting than a sample."""
     notes = []
     for column, values in zip(table.columns, table.values.T, strict=True):
         levels, counts = np.unique(values[np.isfinite(values)], return_counts=True)
@@ -147,13 +148,15 @@ def _stray_values(table: Table, options: ReadOptions) -> list[str]:
             continue
         low, high = float(levels[2]), float(levels[-3])
         spans = np.maximum(low - levels, levels - high) / (high - low)
-        for level in levels[(spans > WILD_SPANS) | ((spans > STRAY_SPANS) & (counts > 1))]:
+        # Among fractions, one whole number is already suspect.
+        suspect = (counts > 1) | ((levels % 1 == 0) & (np.mean(levels % 1 != 0) > 0.5))
+        for level in levels[(spans > WILD_SPANS) | ((spans > STRAY_SPANS) & suspect)]:
             rows = np.flatnonzero(values == level)
-            if rows[-1] < 3 and spans[levels == level] > WILD_SPANS and options.skip_rows is None:
+            if rows[-1] < 3 and level != 0 and options.skip_rows != 0:
                 raise InputError(
                     f"{table.locate(rows[-1])}, column {column.label}: {level:.12g} is nothing like the samples "
-                    f"({low:g} to {high:g}).\nGive the number of lines above the first sample with --skip-rows, "
-                    "or --skip-rows 0 to keep it."
+                    f"({low:g} to {high:g}).\nGive --skip-rows N if the first N lines are settings, "
+                    f"--missing={level:.12g} --split-at-gaps if it is an error code, or --skip-rows 0 to keep it."
                 )
             notes.append(
                 f"{column.label}: {level:.12g} on {counted(len(rows), 'row')} is far from the other values "

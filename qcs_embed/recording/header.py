@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from qcs_embed.errors import InputError
-from qcs_embed.recording.cells import NUMBER, kind_of
-from qcs_embed.recording.layout import COMMENT, Dialect, is_labelled
+from qcs_embed.recording.cells import NUMBER, as_number, kind_of
+from qcs_embed.recording.layout import COMMENT, Dialect, is_header, is_labelled
 from qcs_embed.recording.options import check_width
 from qcs_embed.recording.preamble import stated_rate
 from qcs_embed.recording.table import Column, Kind, name_columns
@@ -16,6 +16,7 @@ EXPONENT = re.compile(r"[+-]?\d*\.?\d+[eE][+-]?\d+")
 LISTED_NAMES = re.compile(
     r"\b(?:col(?:umn)?s?|fields|layout|format|header|names|labels|channels)[\"']?\s*[:=]\s*(?:\[(.*?)\]|(.*))", re.I
 )
+MOST_EVENTS = 20  # between the header and the first row
 TYPED_NAME = re.compile(r"%\w+\((.*)\)")
 
 
@@ -25,6 +26,7 @@ def read_header(
     """Titles, comments, settings and events are passed over. `skipped` lines lie above these."""
     width = max(index for index, kind in enumerate(kinds) if kind == Kind.NUMBER) + 1
     lines = [(number, line) for number, line in enumerate(above, skipped + 1) if any(map(str.isalnum, line))]
+    lines = [(number, line) for number, line in lines if not line.lstrip('"').startswith("sep=")]  # a hint for Excel
     units: list[str] = []
     for position, (number, line) in reversed(list(enumerate(lines))):
         comment = COMMENT.match(line)
@@ -36,15 +38,14 @@ def read_header(
             continue
         if len(cells) == width - 1 and not comment and position == len(lines) - 1 and _lacks_row_names(cells, rows):
             cells.insert(0, "")
-        if is_labelled(cells, kinds) and all(map(NUMBER.fullmatch, cells[1:])) and len(set(cells)) < len(cells):
-            continue  # a setting, for each column
+        if _is_setting(cells, kinds) or _is_event(cells, [line for _, line in lines[:position]], dialect, kinds):
+            continue
         exact = comment or dialect.separator == " " or len(kinds) == 1
         fits = width <= len(cells) <= len(kinds) if exact else len(cells) >= width
         higher = _titles(lines[position - 1][1], dialect, kinds) if position else []
-        is_event = position > 0 and Kind.TIME in map(kind_of, filled) and not _are_names(filled[1:], len(kinds) - 1)
         if not units and len(higher) >= width and _are_units(filled, higher, len(cells)):
             units = cells
-        elif is_event or (len(higher) >= width and _are_settings(cells, higher)):
+        elif len(higher) >= width and _are_settings(cells, higher):
             continue
         elif fits and not stated_rate([dialect.separator.join(cells)]):
             check_width(len(cells))
@@ -56,6 +57,20 @@ def read_header(
                 f"Name every column, or give --skip-rows {number} to read them without names."
             )
     return name_columns([""] * len(kinds), (), kinds)
+
+
+def _is_setting(cells: Sequence[str], kinds: Sequence[Kind]) -> bool:
+    """Such as "Gain,4" or "Gain,2,2", but not "time,1,2"."""
+    values = cells[1:]
+    return (
+        is_labelled(cells, kinds) and all(map(NUMBER.fullmatch, values)) and 0 < len(set(values)) < max(len(values), 2)
+    )
+
+
+def _is_event(cells: Sequence[str], earlier: Sequence[str], dialect: Dialect, kinds: Sequence[Kind]) -> bool:
+    """A time and some words, under the header. A serial monitor stamps the header too."""
+    stamped = any(kind_of(cell) in (Kind.NUMBER, Kind.TIME) for cell in cells[:2]) and kind_of(cells[0]) != Kind.TEXT
+    return stamped and any(is_header(dialect.split(line), kinds) for line in earlier[-MOST_EVENTS:])
 
 
 def _are_names(cells: Sequence[str], count: int) -> bool:
@@ -81,8 +96,13 @@ def _are_settings(cells: Sequence[str], higher: Sequence[str]) -> bool:
 def _lacks_row_names(cells: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
     """R gives no name to its first column, which holds each row's number or name."""
     firsts = [row[0] for row in rows if row and row[0]]
-    if TIME_NAME.search(cells[0].lower()) or INDEX_NAME.fullmatch(cells[0].lower()) or len(firsts) < 3:
+    if len(firsts) < 3:
         return False
+    if TIME_NAME.search(cells[0].lower()) or INDEX_NAME.fullmatch(cells[0].lower()):  # then which column is that?
+        column = [row[1] for row in rows if len(row) > 1]
+        numbers = [as_number(cell) for cell in column if kind_of(cell) != Kind.TIME]
+        if not all(earlier < later for earlier, later in pairwise(numbers)):
+            return False
     if not all(map(str.isdecimal, firsts)):
         return len(set(firsts)) == len(firsts) and Kind.NUMBER not in map(kind_of, firsts)
     steps = [int(second) - int(first) for first, second in pairwise(firsts)]
@@ -90,7 +110,9 @@ def _lacks_row_names(cells: Sequence[str], rows: Sequence[Sequence[str]]) -> boo
 
 
 def _titles(line: str, dialect: Dialect, kinds: Sequence[Kind]) -> list[str]:
-    if comment := COMMENT.match(line):  # numpy.savetxt writes its header as a comment
+    numbers_rows = dialect.separator != " " and line.startswith(f"#{dialect.separator}")  # "#" may name an index
+    comment = None if numbers_rows and len(dialect.split(line)) == len(kinds) else COMMENT.match(line)
+    if comment:  # numpy.savetxt writes its header as a comment
         line = line[comment.end() :]
         for found in LISTED_NAMES.finditer(line):  # as in "# columns: a, b", or a list in JSON
             listing = found[1] or found[2] or ""

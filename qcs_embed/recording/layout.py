@@ -106,6 +106,8 @@ def is_header(cells: Sequence[str], kinds: Sequence[Kind]) -> bool:
 
 def is_labelled(cells: Sequence[str], kinds: Sequence[Kind]) -> bool:
     """Whether a line starts with a word where rows do not, as a setting or a total does."""
+    if kinds[0] == Kind.EMPTY and Kind.NUMBER not in kinds[:2]:  # settings beside the rows, not in their place
+        return False
     return kinds[0] != Kind.TEXT and bool(cells) and cells[0][:1].isalpha() and kind_of(cells[0]) == Kind.TEXT
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from qcs_embed.recording.cells import CLOCK, DATE, clock_seconds, kind_of, to_seconds
+from qcs_embed.recording.cells import CLOCK, DATE, as_number, clock_seconds, kind_of, to_seconds
 from qcs_embed.recording.clock import UNIX_TIMES
 from qcs_embed.recording.table import Kind
 from qcs_embed.recording.titles import SECONDS_IN
@@ -31,7 +31,8 @@ HERTZ_IN = {"": 1.0, "hz": 1.0, "sps": 1.0, "s/s": 1.0, "sa/s": 1.0, "khz": 1e3,
 
 
 class Opening(NamedTuple):
-    lines: int
+    first: int  # its first line, from 0
+    stop: int
     start: float
     sample_rate: float | None
 
@@ -54,32 +55,30 @@ def stated_rate(above: Sequence[str]) -> float | None:
     return None
 
 
-def opening_rows(lines: Sequence[Sequence[str]]) -> Opening | None:
-    """Some loggers write no header, but a start time and then a sample rate, in each column."""
+def opening_rows(head: Sequence[Sequence[str]]) -> Opening | None:
+    """Some loggers begin with a start time and then a sample rate, in each column, as if they were rows."""
+    first = next((index for index, cells in enumerate(head) if cells and cells[0][:1].isdigit()), 0)
+    lines = [[cell for cell in cells if cell] for cells in head[first:]]
     count = 2 if len(lines) > 2 and len({*lines[0]}) == 1 else 1
-    cells = list(dict.fromkeys(cell for line in lines[:count] for cell in line if cell))
-    starts = [(cell, start) for cell in cells if (start := _as_start(cell)) is not None]
-    below = [cell for line in lines[count:] for cell in line]
-    if len(starts) != 1 or len(lines) <= count or any(_as_start(cell) is not None for cell in below):
+    cells = list(dict.fromkeys(cell for line in lines[:count] for cell in line))
+    starts = {cell: start for cell in cells if (start := _as_start(cell)) is not None}
+    samples = [as_number(cell) for line in lines[count:] for cell in line]
+    if len(starts) != 1 or not samples or not all(abs(value) < UNIX_TIMES[0] for value in samples[:20]):
         return None
-    ((start_cell, start),) = starts
-    rest = [cell for cell in cells if cell != start_cell]
-    if len(rest) == 1 and (rate := _as_number(rest[0])) > 0:
-        samples = [value for value in map(_as_number, below) if math.isfinite(value)]
-        is_usual = rate % 5 == 0 or math.log2(rate) % 1 == 0
-        is_apart = not samples or not min(samples) <= rate <= max(samples) or any(value % 1 for value in samples)
-        if is_usual or len(lines[count - 1]) > 1 or (is_apart and rate % 0.5 == 0):
-            return Opening(count, start, rate)
-    return Opening(1, start, None) if {*lines[0]} <= {start_cell, ""} else None
-
-
-def _as_number(cell: str) -> float:
-    return float(cell.replace(",", ".")) if re.fullmatch(r"-?\d+[.,]?\d*([eE][+-]?\d+)?", cell) else math.nan
+    ((start_cell, start),) = starts.items()
+    rest = [as_number(cell) for cell in cells if cell != start_cell]
+    if len(rest) == 1 and (rate := rest[0]) > 0:
+        # In a file of one column, only its value tells a rate from a first sample.
+        low, high = min(samples), max(samples)
+        is_round = rate % 5 == 0 or math.log2(rate) % 1 == 0 or (rate % 1 == 0 and any(x % 1 for x in samples))
+        if is_round or not 2 * low - high <= rate <= 2 * high - low or len(lines[count]) > 1:
+            return Opening(first, first + count, start, rate)
+    return Opening(first, first + 1, start, None) if {*lines[0]} == {start_cell} else None
 
 
 def _as_start(cell: str) -> float | None:
     if DATE.match(cell) and kind_of(cell) == Kind.TIME:
         seconds = float(to_seconds(pd.Series([cell]))[0])
         return seconds if math.isfinite(seconds) else None
-    number = _as_number(cell)
+    number = as_number(cell)
     return next((number * tick for tick in (1, 1e-3, 1e-6) if UNIX_TIMES[0] < number * tick < UNIX_TIMES[1]), None)

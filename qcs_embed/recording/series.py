@@ -15,6 +15,9 @@ from qcs_embed.recording.titles import words_of
 from qcs_embed.support.wording import counted, listed
 
 SOURCE_NAME = re.compile(r"\b(id|sensor|channel|ch|node|device|table|series|tag|address|addr)$")
+SERIES_NAME = re.compile(
+    r"^(sensor|channel|field|signal|variable|metric|parameter|quantity|series|axis)( name| type)?$"
+)
 RUN_NAME = re.compile(r"run|trial|subject|session|activity|label|class|user|participant|rep|test|experiment|gesture")
 
 
@@ -30,6 +33,8 @@ def side_by_side(table: Table, clocks: Sequence[Clock], options: ReadOptions) ->
     dated = bool(clock and is_date(ticks[0] * (clock.seconds_per_tick or 0)))
     choices = [(key, each) for key in others if (each := _series_rows(table, key, ticks, dated, len(numbers)))]
     if not choices:
+        if clock and dated and not options.ignore_time:
+            _refuse_repeated_dates(table, clock)
         return None
     key, series = max(
         choices, key=lambda each: (len(each[1]), bool(each[0].labels), "unit" not in each[0].name.lower())
@@ -49,6 +54,8 @@ def side_by_side(table: Table, clocks: Sequence[Clock], options: ReadOptions) ->
     chosen = find_columns(columns, options.columns) if options.columns else columns
 
     times = {column: ticks[parts[column.number - 1][2]] for column in chosen}
+    if not clock:  # then their first rows go together
+        times = {column: each - each[0] for column, each in times.items()}
     steps = {column: float(np.median(abs(np.diff(each)))) for column, each in times.items()}
     if max(steps.values()) > 1.25 * min(steps.values()):
         raise InputError(
@@ -73,26 +80,38 @@ def side_by_side(table: Table, clocks: Sequence[Clock], options: ReadOptions) ->
 
 def _series_rows(table: Table, key: Column, ticks: np.ndarray, dated: bool, numbers: int) -> dict[str, np.ndarray]:
     """The rows of each series, if this column tells series apart."""
-    name = " ".join(words_of(key.name))
-    if not (key.labels or (key.kind == Kind.NUMBER and SOURCE_NAME.search(name))):
+    name, values = " ".join(words_of(key.name)), table.values[:, key.number - 1]
+    dates_repeat = dated and bool((np.diff(ticks) < 0).any())
+    if not (key.labels or (key.kind == Kind.NUMBER and (SOURCE_NAME.search(name) or dates_repeat))):
         return {}
-    rows = np.flatnonzero(np.isfinite(table.values[:, key.number - 1] + ticks))
-    codes, steps = table.values[rows, key.number - 1], np.diff(ticks[rows])
+    rows = np.flatnonzero(np.isfinite(values + ticks))
+    codes, steps = values[rows], np.diff(ticks[rows])
     kinds, sizes = np.unique(codes, return_counts=True)
     if not 1 < len(kinds) <= MAX_COLUMNS or sizes.min() < 3 or len(rows) < 0.9 * len(ticks) or (kinds % 1).any():
         return {}
     changes = np.diff(codes) != 0
     turns_back = steps * np.sign(np.median(np.sign(steps))) < 0
+    says_series = bool(SERIES_NAME.search(name))
     # Runs of one sensor also start again from zero, but they cannot share dates.
-    may_be_runs = not dated and (numbers > 1 + (not key.labels) or RUN_NAME.search(name))
+    may_be_runs = not dated and not says_series and (numbers > 1 + (not key.labels) or RUN_NAME.search(name))
     stacked = turns_back[changes].all() and not may_be_runs
     # A state such as "hot" comes and goes too, but not at even intervals.
     apart = [np.diff(np.flatnonzero(codes == kind)) for kind in kinds]
     regular = all(np.mean(abs(each - np.median(each)) <= 1) >= 0.8 for each in apart)
     take_turns = regular and max(np.median(each) for each in apart) > 1 and changes.mean() > 0.15
-    if not (stacked or take_turns):
+    if not (stacked or (take_turns and (key.labels or SOURCE_NAME.search(name))) or (says_series and key.labels)):
         return {}
     return {key.labels[int(k)] if key.labels else f"{key.name} {k:.0f}": rows[codes == k] for k in kinds}
+
+
+def _refuse_repeated_dates(table: Table, clock: Clock) -> None:
+    """Series that nothing names. Splitting between them would make them one channel."""
+    again = np.flatnonzero(np.diff(clock.ticks) < 0) + 1
+    if len(again) and np.array_equal(clock.ticks[: again[0]], clock.ticks[again[0] : 2 * again[0]]) and again[0] > 2:
+        raise InputError(
+            f"{table.locate(again[0])}, column {clock.column.label}: the same dates begin again, as for another series."
+            "\nSave the series side by side, or add a column that names each row's series."
+        )
 
 
 def _varies(values: np.ndarray) -> bool:

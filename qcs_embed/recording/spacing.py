@@ -11,6 +11,7 @@ SHORT_STEPS_PERCENT = 20  # the usual step is sought from here, so that four row
 BATCHED_SHARE = 0.1  # with more steps than this under half the usual one, rows were stamped in batches
 JITTER_DEVIATIONS = 4
 SLOWEST_CATCH_UP = 0.05  # of a step for each row. Anything slower cannot be told from a drifting clock
+SLOWEST_COUNTED_CATCH_UP = 0.005  # an unbroken index earns more patience
 UNREPAID_SHARE = 0.25  # of a long step, which later stamps may fail to make up
 LONGEST_BATCH = 2.0  # seconds that a host may hold rows back
 USUAL_BATCH = 0.25  # seconds. Regular pauses longer than this are the sensor's own
@@ -23,6 +24,7 @@ class Spacing(NamedTuple):
     step: float  # the mean, without the gaps; 0 if time stands still
     gaps: np.ndarray  # for each step, whether rows are missing there or time ran backwards
     exact: bool  # whether one missing row would show
+    rounded: bool = False  # whether double steps were put down to the grain of the stamps
 
 
 def find_spacing(ticks: np.ndarray, second: float, stated_step: float | None, counted: bool) -> Spacing:
@@ -30,28 +32,33 @@ def find_spacing(ticks: np.ndarray, second: float, stated_step: float | None, co
     steps = np.diff(ticks)
     if not (steps > 0).any():
         return Spacing(0.0, steps < 0, False)
+    if counted and 0 < -steps.min() <= min(steps.max(), LONGEST_BATCH * second):  # stamps so late as to be out of order
+        steps = np.diff(np.minimum.accumulate(ticks[::-1])[::-1])
     forward = steps[steps >= 0]
-    step = _shortest_common_step(forward)
+    step = shortest_common_step(forward)
     by_host = counted or (step < HOST_PRINT * second and ticks[0] > 1e8 * second)
     mean = forward.mean()
     batched = bool(
         step == 0
         or np.mean(forward < step / 2) > BATCHED_SHARE
         or (by_host and mean > 3 * np.median(forward) and np.median(forward[forward > mean]) < USUAL_BATCH * second)
-        or (stated_step is not None and mean > 1.25 * step and abs(mean / stated_step - 1) < 0.05)
+        or (stated_step is not None and abs(mean / stated_step - 1) < min(0.05, (stated_step / step - 1.05) / 4))
     )
+    rounded = not batched and _is_rounding(steps, step, second)
     if batched:
-        gaps = _gaps_between_batches(steps, second)
-    elif _is_rounding(steps, step, second):
+        gaps = _gaps_between_batches(steps, second, counted)
+    elif rounded:
         gaps = (steps > 2.5 * step) | (steps < 0)
     else:
         near = forward[abs(forward - step) <= step / 2]
         jitter = np.sqrt(np.mean(np.square(near[near <= np.median(near)] - step)))  # gaps do not widen the short side
         limit = max(step / 2, JITTER_DEVIATIONS * jitter)
-        gaps = (steps > step + limit) & _never_made_up(steps, step, step / 2) | (steps < -step)
+        gaps = (steps > step + limit) & _never_made_up(steps, step, step / 2, counted) | (steps < -step)
     if counted and gaps.any() and not gaps.all():  # near the end, late stamps have no room to catch up
         gaps &= (steps < 0) | (steps > 1.5 * steps[~gaps].max())
-    return Spacing(_mean_step(steps[~gaps], batched), gaps, not batched)
+        last = np.flatnonzero(steps > steps[~gaps].mean() / 2)[-1]
+        gaps[last] &= last == len(steps) - 1 or steps[last] > LONGEST_BATCH * second
+    return Spacing(_mean_step(steps[~gaps], batched), gaps, not (batched or rounded), rounded)
 
 
 def rate_change(ticks: np.ndarray, spacing: Spacing) -> tuple[int, float] | None:
@@ -63,15 +70,15 @@ def rate_change(ticks: np.ndarray, spacing: Spacing) -> tuple[int, float] | None
     # A stretch is long enough that a late stamp at its edge cannot shift its mean by much.
     length = max(16, int(16 * steps[rows].max() / spacing.step), len(rows) // 200)
     means = steps[rows[: len(rows) // length * length]].reshape(-1, length).mean(axis=1)
-    if len(means) < 2:
+    usual = np.median(means) if len(means) > 3 else np.nan
+    differs = abs(means - usual) > RATE_CHANGE * np.maximum(means, usual)
+    if differs.sum() < 2:  # one may be a logger settling down
         return None
-    changed = np.flatnonzero(abs(means - means[0]) > RATE_CHANGE * np.maximum(means, means[0]))
-    if not len(changed):
-        return None
-    return int(rows[changed[0] * length]), float(means[min(changed[0] + 1, changed[-1])])
+    first = int(np.argmax(differs != differs[0]))
+    return int(rows[first * length]), float(means[min(first + 1, len(means) - 1)])
 
 
-def _shortest_common_step(steps: np.ndarray) -> float:
+def shortest_common_step(steps: np.ndarray) -> float:
     """The median would be a gap, in a file that has many."""
     step = np.percentile(steps, SHORT_STEPS_PERCENT, method="higher")
     for _ in range(4):
@@ -82,14 +89,14 @@ def _shortest_common_step(steps: np.ndarray) -> float:
 def _is_rounding(steps: np.ndarray, step: float, second: float) -> bool:
     """At 800 Hz in whole milliseconds, every fourth step is double. Lost rows are not so regular."""
     doubles = abs(steps / step - 2) < 0.2
-    is_grain = step == 1 or any(abs(step / (tick * second) - 1) < 0.05 for tick in HOST_TICKS)
-    if doubles.sum() < 8 or not (is_grain or doubles.mean() > 0.55):
+    is_grain = any(abs(step / (tick * second) - 1) < 0.05 for tick in HOST_TICKS)
+    if doubles.sum() < 8 or np.mean(steps > 2.5 * step) > 0.02 or not (is_grain or doubles.mean() > 0.55):
         return False
     apart = np.diff(np.flatnonzero(doubles))
-    return bool(apart.std() <= 0.5 + 0.1 * apart.mean())
+    return bool(apart.std() <= 0.75 + 0.15 * apart.mean())
 
 
-def _gaps_between_batches(steps: np.ndarray, second: float) -> np.ndarray:
+def _gaps_between_batches(steps: np.ndarray, second: float, counted: bool) -> np.ndarray:
     """For rows that a host stamped as they came in, or that share the stamp of a coarse clock."""
     usual = steps[(steps >= 0) & (steps <= max(LONGEST_BATCH * second, 1.5 * np.median(steps[steps > 0])))]
     while 0 < np.sum(usual > usual.mean()) < 4 and usual[usual <= usual.mean()].any():  # too few to be batches
@@ -97,19 +104,24 @@ def _gaps_between_batches(steps: np.ndarray, second: float) -> np.ndarray:
     batch, slow_batch = np.percentile(usual[usual >= min(usual.mean(), usual.max())], [50, 75], method="lower")
     tolerance = 0.75 * batch + JITTER_DEVIATIONS * (slow_batch - batch)  # a lost batch shows, if they come evenly
     step = max(usual[usual <= 1.6 * batch].mean(), np.median(usual))
+    if counted and len(starts := np.flatnonzero(steps >= batch)) > 3:  # one stall may hold most of the rows
+        step = max(step, np.median(steps[starts[1:]] / np.diff(starts)))
     for _ in range(3):  # each round counts in more of the steps that were only late
         unfinished = np.maximum(batch - step * np.arange(len(steps))[::-1], 0)  # the file may end within a batch
-        gaps = _never_made_up(steps, step, tolerance + unfinished) | (steps < -batch)
+        gaps = _never_made_up(steps, step, tolerance + unfinished, counted) | (steps < -batch)
         step = _mean_step(steps[~gaps], batched=True)
     return gaps
 
 
-def _never_made_up(steps: np.ndarray, step: float, tolerance: float | np.ndarray) -> np.ndarray:
+def _never_made_up(steps: np.ndarray, step: float, tolerance: float | np.ndarray, counted: bool) -> np.ndarray:
     """For each step, whether it leaves all later stamps late."""
-    excess = np.where(steps < -step, 0, steps - (1 - SLOWEST_CATCH_UP) * step)
+    catch_up = SLOWEST_COUNTED_CATCH_UP if counted else SLOWEST_CATCH_UP
+    excess = np.where(steps < -step, 0, steps - (1 - catch_up) * step)
     lateness = np.cumsum(excess)
     least_from_here = np.minimum.accumulate(lateness[::-1])[::-1]
-    return least_from_here - (lateness - excess) > np.maximum(tolerance, UNREPAID_SHARE * excess)
+    before = lateness - excess
+    before[1:] = np.maximum(before[1:], before[:-1])  # the stamp before the step may have been early
+    return least_from_here - before > np.maximum(tolerance, UNREPAID_SHARE * excess)
 
 
 def _mean_step(steps: np.ndarray, batched: bool) -> float:

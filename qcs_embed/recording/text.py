@@ -53,18 +53,17 @@ def parse(text: str, options: ReadOptions, line_word: str = "line") -> Table:
     if Kind.NUMBER not in kinds:
         raise InputError("no column holds plain numbers. Separate the values with commas, semicolons, tabs or spaces.")
     head = _head(text)
-    opening = None if skipped else opening_rows([dialect.split(line) for line in head[:SAMPLE_ROWS] if line])
     start = first_row(head, dialect, kinds)
-    above, notes = head[:start], []
-    if opening and start <= opening.lines:
-        start, above = opening.lines, []
-        notes.append("start time and rate read from the top" if opening.sample_rate else "start time read from the top")
-    elif start and _is_cut_off(head[start - 1], dialect, kinds):
-        notes.append("cut-off first line dropped")
-    elif start and (
-        count := sum(is_row(c, kinds) and not is_labelled(c, kinds) for c in map(dialect.split, above[:-1]))
-    ):
-        notes.append(f"{counted(count, 'line')} of numbers above the header skipped")
+    notes: list[str] = []
+    above = head[:start]
+    opening = opening_rows([dialect.split(line) for line in head[:SAMPLE_ROWS]])
+    if opening and start > opening.stop:  # a date among the titles
+        opening = None
+    if opening:
+        start, above = opening.stop, head[: opening.first]
+        notes.append(f"start time{' and rate' if opening.sample_rate else ''} read from above the rows")
+    else:
+        notes += _dropped_above(above, dialect, kinds)
     first_line = skipped + start + 1
     rows = {number: dialect.split(line) for number, line in enumerate(head[start:][:SAMPLE_ROWS], first_line)}
     columns = read_header([labels] if labels else above, dialect, kinds, list(rows.values()), skipped)
@@ -82,12 +81,19 @@ def parse(text: str, options: ReadOptions, line_word: str = "line") -> Table:
     return Table(
         values,
         columns,
-        opening.sample_rate if opening else stated_rate([*passed_over[:HEAD_LINES], *above, *_beside(above, dialect)]),
+        (opening and opening.sample_rate) or stated_rate([*passed_over[:HEAD_LINES], *above, *_beside(above, dialect)]),
         [*notes, *ending, *dropped, *remarks],
         may_hold_time=True,
-        start=opening.start if opening and not above else None,
+        start=opening.start if opening else None,
         locate=lambda row: f"{line_word} {line_numbers[row]}",
     )
+
+
+def _dropped_above(above: Sequence[str], dialect: Dialect, kinds: Sequence[Kind]) -> list[str]:
+    if above and _is_cut_off(above[-1], dialect, kinds):
+        return ["cut-off first line dropped"]
+    count = sum(is_row(cells, kinds) and not is_labelled(cells, kinds) for cells in map(dialect.split, above[:-1]))
+    return [f"{counted(count, 'line')} of numbers above the header skipped"] if count else []
 
 
 def _beside(above: Sequence[str], dialect: Dialect) -> list[str]:

@@ -35,34 +35,43 @@ def find_timing(table: Table, clocks: Sequence[Clock], options: ReadOptions) -> 
     index = next((each for each in clocks if each.is_index), None)
     counts = np.diff(_filled(index.ticks)) if index else None
     skips = np.zeros(len(ticks) - 1, bool) if counts is None else (counts > 1) | (counts < 0)
-    if clock.is_index:
-        spacing = Spacing(1.0, skips, True)
-    else:
-        stated = options.sample_rate or table.sample_rate
-        tick = clock.seconds_per_tick
-        stated_step = 1 / (stated * tick) if stated and tick else None
-        # With no unit, milliseconds are the likeliest.
-        spacing = find_spacing(ticks, 1 / (tick or 1e-3), stated_step, counted=index is not None and not skips.any())
-        if change := rate_change(ticks, spacing):
-            raise InputError(_rate_changes(table, clock, *change))
-
-    complaint = _complaint(table, clock, ticks, spacing) if spacing.gaps.any() else ""
+    by_index = Spacing(1.0, skips, True)
+    spacing = by_index if clock.is_index else _spacing(table, clock, ticks, None if skips.any() else index, options)
     gaps = spacing.gaps
+    complaint = _complaint(table, clock, ticks, spacing) if gaps.any() else ""
     if index and not spacing.exact and skips.any():  # the index shows what the stamps are too rough for
         gaps = gaps | skips
-        complaint = complaint or _complaint(table, index, _filled(index.ticks), Spacing(1.0, skips, True))
-    found = (
-        float(f"{1 / (spacing.step * clock.seconds_per_tick):.5g}") if spacing.step and clock.seconds_per_tick else None
-    )
+        complaint = complaint or _complaint(table, index, _filled(index.ticks), by_index)
+
+    step = spacing.step * (clock.seconds_per_tick or 0)
+    found = float(f"{1 / step:.5g}") if step else None
     sample_rate, notes = _sample_rate(table, clock, found, options)
-    unit_holds = clock.seconds_per_tick and (not clock.guessed or same_rate(found, sample_rate))
-    seconds = ticks * (clock.seconds_per_tick or 1) if unit_holds else None
-    for other in clocks[1:]:  # a host's dates beside the sensor's finer uptime
-        if seconds is not None and not is_date(seconds[0]) and other.seconds_per_tick:
-            offsets = _filled(other.ticks) * other.seconds_per_tick - seconds
-            if is_date(offsets[0] + seconds[0]) and np.ptp(offsets) < LONGEST_BATCH:
-                seconds = seconds + np.median(offsets)
+    if spacing.rounded:
+        notes.append("regular double steps in time taken for rounding, not for lost rows")
+    seconds = None
+    if clock.seconds_per_tick and (not clock.guessed or same_rate(found, sample_rate)):
+        seconds = _dated(ticks * clock.seconds_per_tick, clocks[1:])
     return Timing(sample_rate, notes, np.flatnonzero(gaps) + 1, complaint, seconds)
+
+
+def _spacing(table: Table, clock: Clock, ticks: np.ndarray, unbroken: Clock | None, options: ReadOptions) -> Spacing:
+    stated, tick = options.sample_rate or table.sample_rate, clock.seconds_per_tick
+    second = 1 / (tick or 1e-3)  # with no unit, milliseconds are the likeliest
+    spacing = find_spacing(ticks, second, second / stated if stated and tick else None, counted=unbroken is not None)
+    if change := rate_change(ticks, spacing):
+        raise InputError(_rate_changes(table, clock, *change))
+    if unbroken and unbroken.cycle:  # the sensor's own count can hide only whole cycles
+        return spacing._replace(gaps=spacing.gaps & (abs(np.diff(ticks)) > spacing.step * unbroken.cycle / 2))
+    return spacing
+
+
+def _dated(seconds: np.ndarray, others: Sequence[Clock]) -> np.ndarray:
+    """A sensor's fine uptime, moved onto a host's dates if they lie beside it."""
+    for other in [] if is_date(seconds[0]) else others:
+        offsets = _filled(other.ticks) * (other.seconds_per_tick or 0) - seconds
+        if is_date(offsets[0] + seconds[0]) and np.ptp(offsets) < LONGEST_BATCH:
+            return seconds + np.median(offsets)
+    return seconds
 
 
 def _filled(ticks: np.ndarray) -> np.ndarray:
@@ -86,7 +95,8 @@ def _complaint(table: Table, clock: Clock, ticks: np.ndarray, spacing: Spacing) 
 def _rate_changes(table: Table, clock: Clock, row: int, step: float) -> str:
     return (
         f"near {table.locate(row)}, column {clock.column.label}: the sample rate changes, with steps of {step:.4g} "
-        "from there.\nA recording has one rate: save each part as a file of its own."
+        "from there.\nA recording has one rate: save each part as a file of its own. "
+        "If the column is wrong and the rate is steady, use --ignore-time."
     )
 
 

@@ -5,8 +5,8 @@ import re
 SECONDS_IN = {
     word: seconds
     for words, seconds in {
-        "ns nsec nanos nanosecond nanoseconds": 1e-9,
-        "us μs usec micros microsecond microseconds": 1e-6,
+        "ns nsec nsecs nanosec nanos nanosecond nanoseconds": 1e-9,
+        "us μs usec usecs microsec micros microsecond microseconds": 1e-6,
         "ms msec msecs millis millisec millisecs millisecond milliseconds": 1e-3,
         "s sec secs second seconds": 1.0,
         "min minute minutes": 60.0,
@@ -15,17 +15,17 @@ SECONDS_IN = {
     for word in words.split()
 }
 TIME_NAME = re.compile(r"time|stamp|elapsed|epoch|\bdate|zeit|temps\b|tiempo|tempo\b|tijd|millis|micros|seconds")
-SHORT_TIME_WORDS = {"t", "ts", "utc", "unix", "tick", "ticks", "clock", *SECONDS_IN}
+SHORT_TIME_WORDS = {"t", "ts", "utc", "unix", "tick", "ticks", "clock", "clk", *SECONDS_IN}
 INDEX_NAME = re.compile(
     r"\b(index|idx|i|n|no|nr|num|number|id|row|record|samples?|seq|sequence|counter|frame|packet)\b"
 )
 UNIT = r"(?:[munµμkh]?(?:s|V|A|g|G|T|Hz|Pa|m|N|W|bar)|°?[CFK]|%|°|deg|rad|dps|rpm|ppm|dB|lux)(?:/[a-z]+(?:\^?2|²)?)?"
 UNIT_WORD = re.compile(
     rf"{UNIT}|hh:mm.*|TS|RN|[µμu]S|(?i:(milli|micro)?(sec(ond)?s?|volts?|amp(ere)?s?)|deg(rees?)?[ _]?[CF]?|celsius"
-    r"|[km]?ohms?|psi|mmHg|bpm|counts?|lsb|a\.?u\.?|(no.?)?units?|unitless|none)"
+    r"|[km]?ohms?|psi[ag]?|(mm|cm|in)(Hg|H2O)|[bgl]pm|slpm|counts?|lsb|a\.?u\.?|(no.?)?units?|unitless|none)"
 )
 LIKE_A_UNIT = re.compile(rf"{UNIT_WORD.pattern}|[(\[].*[)\]]|\S*[/°%²^]\S*(?<![)\]])|m/\(.*\)|-|(?i:raw)")
-BRACKETS = re.compile(r"(.+?) ?[(\[]([^()\[\]]*)[)\]]")
+BRACKETS = re.compile(r"(.+?) ?[(\[（]([^()\[\]]*)[)\]）]")
 REMARK = re.compile(r".*(: |[#=]|\d{4}|S/N).*")  # such as a serial number
 ZONE = re.compile(r"(?:GMT|UTC) ?([+-])(\d\d?):?(\d\d)?")
 

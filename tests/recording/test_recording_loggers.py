@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from qcs_embed.cli import main
 from qcs_embed.errors import InputError
 from qcs_embed.recording import ReadOptions, match, read
 
@@ -81,6 +82,15 @@ DATED = lines("{date},{x},{y}")
         ("1700000000000\n52\n" + PLAIN, "ch1,ch2", 52),
         ("1700000000,128\n" + PLAIN, "ch1,ch2", 128),
         ("1700000000,1700000000\n" + PLAIN, "ch1,ch2", None),
+        ("a,b\n1700000000,1700000000\n51.2,51.2\n" + PLAIN, "a,b", 51.2),
+        ("Rate,100\nGain,4\n" + PLAIN, "ch1,ch2", 100),
+        ("Delta_X,0.01,0.01\nX_Value,a,b\n" + lines("{ms}e-3,{x},{y}"), "a,b", 100),
+        ("time_ms,a,b\n0,boot,ok\n" + lines("{ms},{x},{y}") + "9000,stop,ok\n", "a,b", 100),
+        ('"time_ms" "a" "b"\n' + lines('"{m}" {ms} {x} {y}'), "a,b", 100),
+        ("field,value\n" + lines("a,{x}") + lines("b,{y}"), "a,b", None),
+        ("time,value,kind\n" + lines("{date},{x},1") + lines("{date},{y},2"), "kind 1,kind 2", 1 / 60),
+        ("#\ta\tb\n" + lines("{m}\t{x}\t{y}"), "a,b", None),
+        ("#\ta\tb\n" + lines("{x}\t{y}"), "a,b", None),
         ("gain,offset\n2,5\n\na,b\n" + PLAIN, "a,b", None),
         ("2,500\n1,1\na,b\n" + PLAIN, "a,b", None),
         ("Range,2,2\nOffset,0.5,0.1\ndt,0.01,0.01\nt,a,b\n" + lines("{ms},{x},{y}"), "a,b", 100),
@@ -133,6 +143,11 @@ def test_second_table_is_never_merged(load):
     assert_allclose(load(text, skip_rows=62).segments[0][:, 0], Y)
 
 
+def test_series_that_nothing_names_are_never_merged(load):
+    with pytest.raises(InputError, match=r"line 62, .*the same dates begin again"):
+        load("time,value\n" + lines("{date},{x}") + lines("{date},{y}"), split_at_gaps=True)
+
+
 def test_runs_and_states_are_not_series(load):
     runs = load("trial,time_ms,a\n" + lines("A,{ms},{x}") + lines("B,{ms},{y}"), split_at_gaps=True)
     assert_allclose(runs.segments, [X[:, None], Y[:, None]])
@@ -159,6 +174,13 @@ def test_unknown_number_above_the_samples_is_refused(load):
     assert load(text, skip_rows=0).rows == 61
     with pytest.raises(InputError, match="leaves nothing"):
         load(text, skip_rows=99)
+
+
+def test_inspect_takes_several_files(capsys):
+    files = sorted((LOGGERS / "numbered-variables-a").iterdir())
+    assert main(["inspect", *map(str, files), "--json"]) == 0
+    facts = json.loads(capsys.readouterr().out)
+    assert (facts["rows"], facts["segments"]) == (160, 2)
 
 
 def test_by_position(tmp_path):

@@ -96,6 +96,49 @@ def test_late_stamps_are_no_gap_and_lost_rows_are(load, host, seed):
     assert_split_exactly(recording, kept)
 
 
+ROWS = np.arange(200)
+
+
+@pytest.mark.parametrize(
+    ("index", "late"),
+    [
+        (ROWS, 30 * (ROWS == 50)),
+        (ROWS, 30 * (abs(ROWS - 70) < 20)),
+        (ROWS, 4 * (140 - ROWS) * (abs(ROWS - 90) < 50)),
+        (ROWS, 4 * (204 - ROWS) * (ROWS > 195)),
+        ((ROWS + 100) % 256, 30 * (ROWS > 50)),
+    ],
+)
+def test_unbroken_index_vouches_for_late_stamps(load, index, late):
+    recording = load("Sample Index,Timestamp", index, UNIX_MS + 4 * ROWS + late)
+    assert recording.sample_rate == pytest.approx(250, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("title", "columns", "rate"),
+    [
+        (
+            "year,month,day,hour,minute,second",
+            [[each] * 200 for each in (2023, 11, 14, 22)] + [*divmod(ROWS + 800, 60)],
+            1,
+        ),
+        ("sec,nanosec", [1_700_000_000 + ROWS // 50, ROWS % 50 * 20_000_000], 50),
+        ("time,ms", [[f"2023-11-14 22:13:2{row // 50}" for row in ROWS], ROWS % 50 * 20], 50),
+        ("time", [[f"2023-11-14 22:13:2{row // 50}:{row % 50 * 20:03}" for row in ROWS]], 50),
+    ],
+)
+def test_time_in_parts(load, title, columns, rate):
+    recording = load(title, *columns)
+    assert (recording.names, recording.sample_rate, recording.starts) == (("x",), rate, (1.7e9,))
+
+
+def test_slow_loop_on_a_clock_of_whole_seconds(load):
+    stamps = (1_700_000_000 + 1.25 * ROWS).astype(int)
+    with pytest.raises(InputError, match="a step of 2 where 1 is usual"):
+        load("time", stamps)
+    assert load("time", stamps, sample_rate=0.8).rows == 200
+
+
 @pytest.mark.parametrize("rate", [45, 64, 360, 416, 512, 700, 833, 952, 1600, 3200])
 def test_rounded_stamps_are_no_gap(load, rate):
     grain = 15.625 if rate == 45 else 10 if rate == 64 else 1
