@@ -82,7 +82,7 @@ def worst_bits(model: Model, packet: int, max_delay: int | None = None) -> float
     """Bits a sample for white noise at full scale, which no codec can shorten."""
     codec, encoder = model.codec, native.Encoder(model)
     rows = codec.hop * max(NOISE_FRAMES, NOISE_SAMPLES // codec.frame_in)
-    whole = np.iinfo(f"int{model.signal.inputs[0].bits}")
+    whole = np.iinfo(codec.dtype)
     noise = np.random.default_rng(0).integers(whole.min, whole.max, (rows, codec.channels_in), whole.dtype)
     encoder.limit(packet, max_delay)
     return 8 * sum(map(len, encoder.push(noise) + encoder.flush())) / (rows * codec.channels_out)

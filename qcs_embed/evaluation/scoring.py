@@ -86,6 +86,7 @@ def evaluate(
     if loss is not None and not 0 < loss < 100:
         raise InputError(f"--loss {loss:g} is out of range. Give a percentage above 0 and below 100.")
     signal, packet = model.signal, model.packet if packet is None else packet
+    max_delay = min((rows for rows in (max_delay, model.max_delay) if rows is not None), default=None)
     source = _drawn(signal) if recording is None else fitted(recording, signal)
     trip = measure.round_trip(model, source.segments, packet, max_delay)
     errors, comparison = Errors(trip), compare(trip, packet, max_delay)

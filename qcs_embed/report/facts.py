@@ -12,7 +12,6 @@ from qcs_embed.evaluation.errors import window_rows
 from qcs_embed.evaluation.scoring import Evaluation
 from qcs_embed.model import Figures, Model
 from qcs_embed.model.packet import frames_per_packet
-from qcs_embed.support.wording import plain
 
 if TYPE_CHECKING:
     from qcs_embed.verification.compare import Verified
@@ -38,8 +37,7 @@ class Facts:
 
     @property
     def description(self) -> str:
-        quality = self.model.figures and self.model.figures.quality
-        return plain(quality.description) if quality else "a network"
+        return self.model.codec.describe()
 
     @property
     def score(self) -> Evaluation | Figures | None:
@@ -68,7 +66,7 @@ class Facts:
     @property
     def max_delay(self) -> int | None:
         """The most rows in one packet."""
-        return self.evaluation.max_delay if self.evaluation else None
+        return self.evaluation.max_delay if self.evaluation else self.model.max_delay
 
     @cached_property
     def worst_bits(self) -> float:

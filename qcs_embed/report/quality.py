@@ -10,10 +10,9 @@ SAVES_MORE = {
 }
 
 
-def chosen(facts: Facts) -> str | None:
-    if not (facts.model.figures and facts.model.figures.quality):
-        return None
-    return f"Training took {plain(facts.model.figures.quality.description)}."
+def chosen(facts: Facts) -> str:
+    quality = facts.model.figures and facts.model.figures.quality
+    return f"Training took {plain(quality.description) if quality else facts.description}."
 
 
 def kept(facts: Facts) -> str | None:

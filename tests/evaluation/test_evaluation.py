@@ -38,15 +38,17 @@ def test_figures_are_those_of_the_reference_codec(model, monkeypatch):
     monkeypatch.setattr("qcs_embed.evaluation.errors.BLOCK_SAMPLES", 250)  # so that blocks end inside segments
     hop, segments = model.codec.hop, [models.signal(model, rows, rows) for rows in (403, 810)]
     size, errors, flagged = 0, [], []
+    encoder, decoder = reference.Encoder(model), reference.Decoder(model)
+    encoder.limit(51, 5 * hop)
     for x in segments:
-        packets = reference.encode(model, x, 51, 5 * hop)
-        decoded = list(map(reference.Decoder(model).decode, packets))
+        packets = encoder.push(x) + encoder.flush()
+        decoded = list(map(decoder.decode, packets))
         size += sum(map(len, packets))
         errors.append(x - np.vstack([part.samples for part in decoded]).astype(float))
         flagged.append(np.concatenate([part.marks for part in decoded]) & Mark.FLAGGED > 0)
     error, power = np.vstack(errors), sum(len(x) * x.var(0) for x in segments)
     windows = {
-        (n, row): 10 * np.log10(np.square(e[row : row + hop]).mean() * error.size / power.sum())
+        (n, row): measure.decibels(np.square(e[row : row + hop]).mean() * error.size, power.sum())
         for n, e in enumerate(errors)
         for row in range(0, len(e), hop)
     }
@@ -166,7 +168,7 @@ def test_a_broken_bound_is_a_failed_check(saved, monkeypatch, capsys):
         (["--link", "ble", "--burst", "1h/2s"], "length and then its period"),
         (["--loss", "100"], "below 100"),
         (["--loss", "nan"], "below 100"),
-        (["--packet", "0"], "11 to"),
+        (["--packet", "0"], "8 to"),
         (["--max-delay", "3"], "at least 8 rows"),
     ],
 )

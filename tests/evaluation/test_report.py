@@ -70,7 +70,7 @@ def test_with_an_evaluation_the_page_is_whole_the_same_each_time_and_keeps_names
 
 @pytest.mark.parametrize("model", [models.sparse(), models.fixed(groups=((2, 2), (3, 1024)))], ids=["pursuit", "mixed"])
 def test_a_model_with_no_figures_says_so(model):
-    texts = report.files(model, "x", Verified(1, 0, {}), link=radio.link("ble"))
+    texts = report.files(model, "x", Verified(1, {}), link=radio.link("ble"))
     assert json.loads(texts["report.json"])["nmse_db"] is None
     assert "no figures from training" in texts["report.html"]
 
