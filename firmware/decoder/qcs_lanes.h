@@ -29,7 +29,7 @@ struct qcs_layer {
 };
 
 /* A CPU that has one kernel has those before it too. */
-enum { QCS_KERNEL_PORTABLE, QCS_KERNEL_VECTOR /* AVX2 or NEON */, QCS_KERNEL_VNNI };
+enum { QCS_KERNEL_PORTABLE, QCS_KERNEL_VECTOR /* AVX2, NEON or SIMD128 */, QCS_KERNEL_VNNI };
 typedef uint8_t qcs_kernel;
 
 QCS_INLINE size_t qcs_panel_rows(size_t outputs, size_t first)
@@ -49,6 +49,8 @@ QCS_INLINE int16_t qcs_least(const qcs_layer *layer)
 #include "qcs_lanes_x86.h"
 #elif defined(__GNUC__) && defined(__ARM_NEON) && !defined(__ARM_BIG_ENDIAN)
 #include "qcs_lanes_neon.h"
+#elif defined(__wasm_simd128__)
+#include "qcs_lanes_wasm.h"
 #else
 static inline qcs_kernel qcs_best_kernel(void)
 {

@@ -11,7 +11,7 @@ from qcs_embed import boards, modelfile, report
 from qcs_embed.codegen import generator, toolchain
 from qcs_embed.errors import InputError
 from qcs_embed.evaluation.scoring import Evaluation, evaluate
-from qcs_embed.exporting import destination, libraries
+from qcs_embed.exporting import destination, javascript, libraries
 from qcs_embed.model import Model
 from qcs_embed.options import DEFAULT_BUDGET, Budget
 from qcs_embed.radio import Link
@@ -87,6 +87,7 @@ def export(
         draft = Path(work)
         generator.write(generator.sources(model, name), draft)
         built = pool.submit(libraries.build, draft, name, model_file, options.gateways)
+        scripted = pool.submit(javascript.build, model, draft, name)
         verified = verify(model, draft, name, options.cores, held_out)
         lines = [report.summary(model, verified, evaluation, options.link)]
         if options.board:
@@ -98,6 +99,7 @@ def export(
         readme = generator.environment().get_template("README.md.j2").render(values)
         generator.write({"README.md": readme, **report.files(model, name, verified, evaluation, options.link)}, draft)
         (draft / "model.qcs").write_bytes(model_file)
+        scripted.result()
         libraries.check(model, built.result())
         lines += [f"A file had been changed, so it is kept as {path}." for path in destination.publish(draft, out)]
     return Exported(verified, evaluation, "\n".join(lines))

@@ -1,0 +1,63 @@
+"""decoder/js/: the C decoder as WebAssembly in an npm package, and a page that plots packets."""
+
+import base64
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from qcs_embed import modelfile
+from qcs_embed.codegen import generator, toolchain
+from qcs_embed.exporting import libraries
+from qcs_embed.framing import BAUD
+from qcs_embed.host import native
+from qcs_embed.model import Model
+from qcs_embed.model.packet import Event, Mark, Status
+
+FOLDER = "decoder/js"
+_SOURCES = generator.TEMPLATES / "js"
+# In the order in which they need each other.
+_PAGE_MODULES = ("decoder", "packets", "viewer/timeline", "viewer/plot", "viewer/sources", "viewer/page")
+_ENUMERATIONS = {"Status": Status, "Events": Event, "Marks": Mark}  # a browser has an Event of its own
+
+
+def build(model: Model, draft: Path, name: str) -> None:
+    """From the decoder's C in `draft`."""
+    values = generator.context(model, name)
+    values |= _values(model, values["max_rows"]) | {"wasm": base64.b64encode(_compile(draft, name)).decode()}
+    texts = {path.name: path.read_text("utf-8") for path in _SOURCES.glob("*.mjs")}
+    texts |= {path.stem: _render(path.name, values) for path in _SOURCES.glob("*.j2")}
+    modules = [texts["model.mjs"], *((_SOURCES / f"{module}.mjs").read_text("utf-8") for module in _PAGE_MODULES)]
+    # A page that is opened from a disk may not import files, so its modules become one.
+    script = re.sub(r"(?m)^import .*\n", "", "\n".join(modules))
+    texts["viewer.html"] = _render("viewer/viewer.html.j2", values | {"script": script})
+    generator.write(texts, draft / FOLDER)
+
+
+def _compile(draft: Path, name: str) -> bytes:
+    sources = [draft / "decoder" / f"{name}_decoder.c", libraries.HARNESS]
+    with tempfile.TemporaryDirectory() as work:
+        flags = libraries.harness_flags(draft, name)
+        return toolchain.build_webassembly(sources, Path(work, "decoder.wasm"), flags).read_bytes()
+
+
+def _render(template: str, values: dict[str, Any]) -> str:
+    return generator.environment().get_template(f"js/{template}").render(values)
+
+
+def _values(model: Model, max_rows: int) -> dict[str, Any]:
+    signal, fields = model.signal, native.RESULT.fields or {}
+    channels = [{"name": c.name, "unit": c.unit, "offset": c.offset, "scale": c.scale} for c in signal.channels]
+    return {
+        "facts": {
+            "id": modelfile.model_id(model),
+            "sampleRate": signal.sample_rate,
+            "channels": channels,
+            "rowWidth": model.codec.channels_out,
+            "maxRows": max_rows,
+        },
+        "enumerations": {title: {m.name: m.value for m in members} for title, members in _ENUMERATIONS.items()},
+        "sample_array": "Int16Array",
+        "result_layout": {field: place[1] for field, place in fields.items()} | {"size": native.RESULT.itemsize},
+        "baud": BAUD,
+    }

@@ -1,0 +1,4 @@
+// The decoder. index.d.ts describes its use.
+export { model, Status, Events, Marks } from "./model.mjs";
+export { createDecoder, toValues } from "./decoder.mjs";
+export { Deframer, parseLine } from "./packets.mjs";

@@ -1,0 +1,205 @@
+"""decoder/js/, in Node and in Chromium."""
+
+import json
+import subprocess
+
+import models
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import qcs_embed
+from qcs_embed import framing, modelfile
+from qcs_embed.codegen import generator
+from qcs_embed.exporting import javascript
+from qcs_embed.host import packetfile
+from qcs_embed.model import Channel, Signal
+from qcs_embed.verification import compare
+
+NAMES = ["</script><img src=x onerror=alert(1)>", "R \u2028'\"Ω"]
+SIGNAL = Signal(tuple(Channel(name, "mV", 0.25, 100.0, 50.0) for name in NAMES), True, 100.0)
+MODELS = {
+    "variable": lambda: modelfile.new_model(models.variable(channels=2).codec, SIGNAL),
+    "fixed": lambda: models.fixed(hidden=(37, 2, 16), activation="table"),
+    "pursuit": models.sparse,
+}
+# Two decoders take turns, so that a stream which leaked into the other would show. A third takes all packets at once.
+DECODE_ALL = """async ([address, lines]) => {
+    const { createDecoder } = await import(address);
+    const packets = lines.map((line) => Uint8Array.from(line.match(/../g) ?? [], (digits) => parseInt(digits, 16)));
+    const [first, second, third] = [await createDecoder(), await createDecoder(), await createDecoder()];
+    const singly = packets.map((packet, n) => {
+        second.decode(packets.at(-1 - n).buffer);
+        return first.decode(new DataView(packet.buffer));
+    });
+    const plain = (decoded) => ({ ...decoded, samples: [...decoded.samples], marks: [...decoded.marks] });
+    return JSON.stringify([singly.map(plain), third.decodeMany(packets).map(plain)]);
+}"""
+
+
+@pytest.fixture(scope="module")
+def package(tmp_path_factory):
+    """package(kind) gives the model and its folder."""
+    built = {}
+
+    def build(kind):
+        if kind not in built:
+            model, draft = MODELS[kind](), tmp_path_factory.mktemp(kind)
+            generator.write(generator.sources(model, "Ecg"), draft)
+            javascript.build(model, draft, "Ecg")
+            built[kind] = model, draft / javascript.FOLDER
+        return built[kind]
+
+    return build
+
+
+@pytest.fixture(scope="module")
+def browser(need):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=need("chromium"))
+
+
+@pytest.fixture
+def page(browser):
+    errors = []
+    with browser.new_page() as page:
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        yield page
+    assert not errors
+
+
+def over_a_bad_link(model):
+    packets = compare.play(qcs_embed.Encoder(model), model, models.signal(model, 300 * model.codec.hop))
+    return [*compare.with_losses(packets), b"", packets[0] * 20_000, *packets[::-1]]
+
+
+def check_bit_for_bit(model, run):
+    packets, decoder = over_a_bad_link(model), qcs_embed.Decoder(model)
+    wanted = [
+        {
+            "status": decoded.status,
+            "events": decoded.events,
+            "rows": len(decoded.marks),
+            "lostRows": decoded.lost_rows,
+            "skippedRows": 0,
+            "boot": None,
+            "firstRow": None,
+            "stamp": None,
+            "samples": decoded.samples.ravel().tolist(),
+            "marks": decoded.marks.tolist(),
+        }
+        for decoded in map(decoder.decode, packets)
+    ]
+    assert json.loads(run(list(map(bytes.hex, packets)))) == [wanted, wanted]
+
+
+def node(need, folder, function, argument):
+    script = f"import fs from 'node:fs'; console.log(await ({function})(JSON.parse(fs.readFileSync(0, 'utf-8'))))"
+    command = [need("node"), "--input-type=module", "-e", script]
+    return subprocess.check_output(command, input=json.dumps(argument), text=True, cwd=folder)
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_node_gives_the_same_bits(package, need, kind):
+    model, folder = package(kind)
+    check_bit_for_bit(model, lambda lines: node(need, folder, DECODE_ALL, ["ecg-decoder", lines]))
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_chromium_gives_the_same_bits(package, page, kind):
+    model, folder = package(kind)
+    page.route("**/*", lambda route: route.fulfill(path=folder / route.request.url.rpartition("/")[2]))
+    page.goto("http://localhost/package.json")  # answered by the route above, with no server
+    check_bit_for_bit(model, lambda lines: page.evaluate(DECODE_ALL, ["http://localhost/index.mjs", lines]))
+
+
+def test_the_example_prints_what_the_c_one_does(package, need, tmp_path):
+    model, folder = package("variable")
+    packets = list(qcs_embed.encode(model, 100 + models.signal(model, 500) / 4, 51))
+    packetfile.write(packets[:3] + packets[4:], tmp_path / "packets.txt")
+    sources = folder.parent / "example.c", folder.parent / "Ecg_decoder.c"
+    subprocess.run([need("gcc"), *sources, "-o", tmp_path / "example"], check=True)
+    in_c, in_node = (
+        subprocess.run(command, input=(tmp_path / "packets.txt").read_bytes(), capture_output=True)
+        for command in ([tmp_path / "example"], [need("node"), folder / "example.mjs"])
+    )
+    assert in_c.stdout.count(b"\n") > 400
+    assert (in_node.returncode, in_node.stdout, in_node.stderr) == (1, in_c.stdout, in_c.stderr)
+
+
+def test_the_deframer_finds_what_pythons_does(package, need):
+    rng, data = np.random.default_rng(0), bytearray()
+    for size in [*rng.integers(0, 60, 200), 4096, 4097]:
+        data += framing.frame(rng.integers(1, 3), bytes(rng.choice([0xC0, 0xDB, 0xDC, 7], size).tolist()))
+    for place in rng.integers(0, 6000, 40):
+        data[place] = rng.choice([0xC0, 0xDB, 9])
+    function = """async (bytes) => {
+        const deframer = new (await import("ecg-decoder")).Deframer();
+        return JSON.stringify(bytes.flatMap((byte) => deframer.feed(Uint8Array.of(byte))).map((packet) => [...packet]));
+    }"""
+    wanted = [list(payload) for kind, payload in framing.Deframer().feed(bytes(data)) if kind == framing.Kind.PACKET]
+    assert json.loads(node(need, package("variable")[1], function, list(data))) == wanted
+
+
+def colours_across(page):
+    """The marks whose colours lie along the top of the plot, from left to right."""
+    return page.evaluate("""() => {
+        const plot = document.getElementById("plot");
+        const pixels = plot.getContext("2d").getImageData(0, 1, plot.width, 1).data;
+        const names = Object.fromEntries(["lost", "unsure", "skipped"].map(
+            (name) => [getComputedStyle(plot).getPropertyValue(`--${name}`), name]));
+        const found = Array.from({ length: plot.width }, (_, x) =>
+            names["#" + Array.from(pixels.slice(4 * x, 4 * x + 3), (part) => part.toString(16)).join("")]);
+        return found.filter((name, x) => name && name !== found[x - 1]);
+    }""")
+
+
+def with_a_gap(model):
+    encoder = qcs_embed.Encoder(model)
+    encoder.limit(244, 80)
+    packets = encoder.push(models.signal(model, 1000) // 64) + encoder.flush()
+    lost = list(map(qcs_embed.Decoder(model).decode, packets))[5]
+    return packets[:5] + packets[6:], len(lost.marks)
+
+
+def test_the_page_shows_a_dropped_file_with_its_gap(package, page):
+    model, folder = package("variable")
+    packets, lost = with_a_gap(model)
+    page.goto((folder / "viewer.html").as_uri())
+    drop = """(text) => {
+        const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(new File([text], "<b>.txt"));
+        document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+    }"""
+    page.evaluate(drop, "Starting\r\n" + "\r\n".join(f"10:00:00.000 -> {packet.hex(' ')}" for packet in packets))
+    expect(page.locator("#summary")).to_have_text(f"<b>.txt: {1000 - lost} rows from {len(packets)} packets.")
+    expect(page.locator("#LOST")).to_have_text(str(lost))
+    assert colours_across(page) == ["lost", "unsure"]
+
+    page.locator("#plot").hover(position={"x": 100, "y": 50})
+    page.mouse.wheel(0, -1000)
+    page.evaluate("new Promise((done) => setTimeout(() => requestAnimationFrame(done), 100))")
+    assert colours_across(page) == []
+    page.evaluate(drop, "x,y\n1,2\n")
+    expect(page.locator("#problem")).to_contain_text("no lines of hex")
+
+
+def test_the_page_follows_a_stand_in_for_a_serial_port(package, page):
+    model, folder = package("variable")
+    packets, lost = with_a_gap(model)
+    page.add_init_script("""navigator.serial.requestPort = async () => ({
+        open: async (options) => { window.baud = options.baudRate },
+        close: async () => { window.baud = null },
+        readable: new ReadableStream({ start: (line) => { window.line = line } }),
+    })""")
+    page.goto((folder / "viewer.html").as_uri())
+    page.click("#connect")
+    expect(page.locator("#disconnect")).to_be_visible()
+    assert page.evaluate("baud") == framing.BAUD
+    data = b"noise" + b"".join(framing.frame(framing.Kind.PACKET, packet) for packet in packets)
+    page.evaluate("(bytes) => { while (bytes.length) line.enqueue(new Uint8Array(bytes.splice(0, 7))) }", list(data))
+    expect(page.locator("#summary")).to_contain_text(f"{1000 - lost} rows from {len(packets)} packets, 1 damaged")
+    page.click("#disconnect")
+    expect(page.locator("#connect")).to_be_visible()
+    assert page.evaluate("baud") is None
