@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache, partial
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +16,9 @@ from qcs_embed.model import Model, packet
 from qcs_embed.version import __version__
 
 DEFAULT_NAME = "codec"
-FIRMWARE = Path(str(files("qcs_embed") / "firmware"))
-TEMPLATES = Path(str(files("qcs_embed") / "templates"))
+_PACKAGE = Path(__file__).resolve().parents[1]
+_ROOT = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent  # a wheel's, or a clone's
+FIRMWARE, TEMPLATES = _ROOT / "firmware", _ROOT / "templates"
 _SHARED_SIZES = {
     "QCS_PACKET_MIN": limits.MIN_PACKET,
     "QCS_PACKET_MAX": limits.MAX_PACKET,

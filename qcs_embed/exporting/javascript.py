@@ -6,11 +6,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from qcs_embed import modelfile
+import numpy as np
+
 from qcs_embed.codegen import generator, toolchain
 from qcs_embed.exporting import libraries
 from qcs_embed.framing import BAUD
-from qcs_embed.host import native
+from qcs_embed.host import harness, native
 from qcs_embed.model import Model
 from qcs_embed.model.packet import Event, Mark, Status
 
@@ -37,7 +38,7 @@ def build(model: Model, draft: Path, name: str) -> None:
 def _compile(draft: Path, name: str) -> bytes:
     sources = [draft / "decoder" / f"{name}_decoder.c", libraries.HARNESS]
     with tempfile.TemporaryDirectory() as work:
-        flags = libraries.harness_flags(draft, name)
+        flags = harness.flags_for(draft, name, "decoder")
         return toolchain.build_webassembly(sources, Path(work, "decoder.wasm"), flags).read_bytes()
 
 
@@ -46,18 +47,22 @@ def _render(template: str, values: dict[str, Any]) -> str:
 
 
 def _values(model: Model, max_rows: int) -> dict[str, Any]:
-    signal, fields = model.signal, native.RESULT.fields or {}
+    signal = model.signal
     channels = [{"name": c.name, "unit": c.unit, "offset": c.offset, "scale": c.scale} for c in signal.channels]
     return {
         "facts": {
-            "id": modelfile.model_id(model),
+            "id": model.id,
             "sampleRate": signal.sample_rate,
             "channels": channels,
             "rowWidth": model.codec.channels_out,
             "maxRows": max_rows,
         },
         "enumerations": {title: {m.name: m.value for m in members} for title, members in _ENUMERATIONS.items()},
-        "sample_array": "Int16Array",
-        "result_layout": {field: place[1] for field, place in fields.items()} | {"size": native.RESULT.itemsize},
+        "sample_array": f"Int{model.codec.sample_bits}Array",
+        "layouts": {"RESULT": _layout(native.RESULT), "PLACE": _layout(native.PLACE)},
         "baud": BAUD,
     }
+
+
+def _layout(struct: np.dtype) -> dict[str, int]:
+    return {name: field[1] for name, field in (struct.fields or {}).items()} | {"size": struct.itemsize}

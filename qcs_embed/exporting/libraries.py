@@ -9,7 +9,7 @@ import msgspec
 
 from qcs_embed.codegen import generator, toolchain
 from qcs_embed.errors import CheckError
-from qcs_embed.host import exports, native
+from qcs_embed.host import exports, harness, native
 from qcs_embed.model import Model
 from qcs_embed.verification import stimuli
 from qcs_embed.verification.compare import Expected
@@ -17,10 +17,6 @@ from qcs_embed.verification.compare import Expected
 HARNESS = generator.FIRMWARE / "harness" / "qcs_harness_decoder.c"
 _DLL_ENTRY = generator.FIRMWARE / "harness" / "qcs_dll_entry.c"
 _FRAMES_CHECKED = 16  # to show a sound build; verification takes the same source through far more
-
-
-def harness_flags(draft: Path, name: str) -> list[str]:
-    return [*toolchain.STRICT, f"-DQCS_NAME={name}", f"-DQCS_UPPER={name.upper()}", f"-I{draft / 'decoder'}"]
 
 
 def build(draft: Path, name: str, model_file: bytes, gateways: Sequence[str]) -> list[Path]:
@@ -47,7 +43,9 @@ def _build_pair(draft: Path, name: str, folder: Path, gateway: toolchain.Gateway
     shared = static.with_suffix(gateway.suffix if gateway else toolchain.SHARED_SUFFIX)
     toolchain.build_static([draft / "decoder" / f"{name}_decoder.c"], static, toolchain.STRICT, gateway)
     sources = [HARNESS, _DLL_ENTRY] if gateway and gateway.suffix == ".dll" else [HARNESS]
-    return toolchain.build_shared([*sources, static], shared, harness_flags(draft, name), gateway=gateway)
+    return toolchain.build_shared(
+        [*sources, static], shared, harness.flags_for(draft, name, "decoder"), gateway=gateway
+    )
 
 
 def check(model: Model, libraries: Sequence[Path]) -> None:

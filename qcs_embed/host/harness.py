@@ -25,19 +25,19 @@ def _sources(folder: Path, name: str, side: str) -> list[Path]:
     return [folder / side / f"{name}_{side}.c", generator.FIRMWARE / "harness" / f"qcs_harness_{side}.c"]
 
 
-def _flags(folder: Path, name: str, side: str) -> list[str]:
+def flags_for(folder: Path, name: str, side: str) -> list[str]:
     return [*toolchain.STRICT, f"-DQCS_NAME={name}", f"-DQCS_UPPER={name.upper()}", f"-I{folder / side}"]
 
 
 def build_library(folder: Path, name: str, side: str, output: Path, flags: Sequence[str] = ()) -> Path:
     """One side of the sources in `folder`, for this machine. The decoder picks its own kernel as it runs."""
-    flags = [*_flags(folder, name, side), *flags]
+    flags = [*flags_for(folder, name, side), *flags]
     return toolchain.build_shared(_sources(folder, name, side), output, flags, native=side == "encoder")
 
 
 def build_image(folder: Path, name: str, target: toolchain.Target, output: Path) -> Path:
     """The encoder in `folder`, for the emulator."""
-    sources, flags = _sources(folder, name, "encoder"), _flags(folder, name, "encoder")
+    sources, flags = _sources(folder, name, "encoder"), flags_for(folder, name, "encoder")
     return toolchain.build_image(sources, output, target, ENCODER_CALLS, flags)
 
 
@@ -48,13 +48,20 @@ def cached_library(model: Model, side: str) -> Path:
     machine = platform.machine(), np.show_config("dicts").get("SIMD Extensions"), os.environ.get("QCS_CC")
     key = hashlib.sha256(repr((texts, harness, machine)).encode()).hexdigest()[:32]
     cache = Path(os.environ.get("QCS_CACHE") or platformdirs.user_cache_dir("qcs_embed"))
-    library = cache / f"{key}-{side}{toolchain.SHARED_SUFFIX}"
-    if not library.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as work:
-            generator.write(texts, Path(work))
-            build_library(Path(work), generator.DEFAULT_NAME, side, Path(work, library.name)).replace(library)
-    return library
+    folder = cache / f"{key}-{side}"
+    for library in folder.glob(f"*{toolchain.SHARED_SUFFIX}"):
+        if library.name == _name_by_content(library):
+            return library
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache) as work:
+        generator.write(texts, Path(work))
+        built = build_library(Path(work), generator.DEFAULT_NAME, side, Path(work, side + toolchain.SHARED_SUFFIX))
+        return built.replace(folder / _name_by_content(built))
+
+
+def _name_by_content(library: Path) -> str:
+    """So that a damaged one is known before it is loaded, which would end the process."""
+    return hashlib.sha256(library.read_bytes()).hexdigest()[:16] + library.suffix
 
 
 def log_size(model: Model, rows: int) -> int:

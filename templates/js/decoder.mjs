@@ -1,5 +1,5 @@
 // Calls the C decoder through the harness that Python uses too.
-import { model, RESULT, Samples, WASM } from "./model.mjs";
+import { model, PLACE, RESULT, Samples, Status, WASM } from "./model.mjs";
 
 const PAGE_BYTES = 65536;
 const BATCH_PACKETS = 1024;
@@ -58,6 +58,7 @@ class Engine {
       packets: BATCH_BYTES,
       lengths: 4 * BATCH_PACKETS,
       results: RESULT.size * BATCH_PACKETS,
+      places: PLACE.size * BATCH_PACKETS,
       samples: Samples.BYTES_PER_ELEMENT * model.rowWidth * capacity,
       marks: capacity,
     });
@@ -68,9 +69,10 @@ class Engine {
     this.packets = new Uint8Array(buffer, at.packets, BATCH_BYTES);
     this.lengths = new Uint32Array(buffer, at.lengths, BATCH_PACKETS);
     this.results = new DataView(buffer, at.results);
+    this.places = new DataView(buffer, at.places);
     this.samples = new Samples(buffer, at.samples, model.rowWidth * capacity);
     this.marks = new Uint8Array(buffer, at.marks, capacity);
-    c.qcs_harness_desk_init(at.desk, at.samples, at.marks, capacity, at.results);
+    c.qcs_harness_desk_init(at.desk, at.samples, at.marks, capacity, at.results, at.places);
     c.qcs_harness_stream_init(at.stream);
     this.fresh = this.stream.slice();
     this.inUse = this.newStream();
@@ -91,7 +93,8 @@ class Engine {
     const decoded = [];
     while (decoded.length < packets.length) {
       const count = this.queue(packets, decoded.length);
-      this.collect(c.qcs_harness_decode_many(at.desk, at.stream, at.packets, at.lengths, count, at.samples, at.marks), decoded);
+      const done = c.qcs_harness_decode_many(at.desk, at.stream, at.packets, at.lengths, count, at.samples, at.marks);
+      this.collect(done, decoded);
     }
     return decoded;
   }
@@ -117,7 +120,7 @@ class Engine {
     const samples = this.samples.slice(0, total * model.rowWidth);
     const marks = this.marks.slice(0, total);
     for (let n = 0, row = 0; n < count; n++) {
-      const result = this.result(n * RESULT.size);
+      const result = this.result(n);
       const end = row + result.rows;
       result.samples = count === 1 ? samples : samples.subarray(row * model.rowWidth, end * model.rowWidth);
       result.marks = count === 1 ? marks : marks.subarray(row, end);
@@ -126,18 +129,25 @@ class Engine {
     }
   }
 
-  result(start) {
-    const word = (offset) => this.results.getUint32(start + offset, true);
+  result(n) {
+    const result = (offset) => this.results.getUint32(n * RESULT.size + offset, true);
+    const word = (offset) => this.places.getUint32(n * PLACE.size + offset, true);
     const long = (offset) => word(offset) + 2 ** 32 * word(offset + 4);
+    const status = result(RESULT.status) | 0;
+    const [isOk, boot] = [status === Status.OK, word(PLACE.boot)];
+    const isPlaced = isOk && boot !== NO_BOOT;
+    const isStamped = isOk && word(PLACE.stamped);
     return {
-      status: word(RESULT.status) | 0,
-      events: word(RESULT.events),
-      rows: word(RESULT.rows),
-      lostRows: word(RESULT.lost_rows),
-      skippedRows: 0,
-      boot: null,
-      firstRow: null,
-      stamp: null,
+      status,
+      events: result(RESULT.events),
+      rows: result(RESULT.rows),
+      lostRows: result(RESULT.lost_rows),
+      skippedRows: isOk ? long(PLACE.skipped_rows) : 0,
+      boot: isPlaced ? boot : null,
+      firstRow: isPlaced ? long(PLACE.first_row) : null,
+      stamp: isStamped
+        ? { row: long(PLACE.stamp_row), seconds: word(PLACE.seconds), microseconds: word(PLACE.microseconds) }
+        : null,
       samples: null,
       marks: null,
     };

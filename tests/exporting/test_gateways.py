@@ -102,3 +102,11 @@ def test_a_library_that_does_not_serve_is_never_loaded(export, packets, tmp_path
     monkeypatch.setattr(toolchain, "has_compiler", lambda: False)
     with pytest.raises(InputError, match=re.escape(cause)):
         exports.open_decoder(folder)
+
+
+def test_a_damaged_library_in_the_cache_is_built_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("QCS_CACHE", str(tmp_path))
+    library = harness.cached_library(MODEL, "decoder")
+    whole = library.read_bytes()
+    library.write_bytes(whole[: len(whole) // 2])
+    assert harness.cached_library(MODEL, "decoder").read_bytes() == whole

@@ -14,6 +14,7 @@ from qcs_embed.codegen import generator
 from qcs_embed.exporting import javascript
 from qcs_embed.host import packetfile
 from qcs_embed.model import Channel, Signal
+from qcs_embed.model.packet import NO_BOOT
 from qcs_embed.verification import compare
 
 NAMES = ["</script><img src=x onerror=alert(1)>", "R \u2028'\"Ω"]
@@ -70,7 +71,9 @@ def page(browser):
 
 
 def over_a_bad_link(model):
-    packets = compare.play(qcs_embed.Encoder(model), model, models.signal(model, 300 * model.codec.hop))
+    encoder, rows = qcs_embed.Encoder(model), models.signal(model, 200 * model.codec.hop)
+    encoder.skip(2**32 - 1)  # so that places need more than 32 bits
+    packets = compare.play(encoder, model, rows)
     return [*compare.with_losses(packets), b"", packets[0] * 20_000, *packets[::-1]]
 
 
@@ -82,10 +85,10 @@ def check_bit_for_bit(model, run):
             "events": decoded.events,
             "rows": len(decoded.marks),
             "lostRows": decoded.lost_rows,
-            "skippedRows": 0,
-            "boot": None,
-            "firstRow": None,
-            "stamp": None,
+            "skippedRows": decoded.skipped_rows,
+            "boot": None if decoded.boot == NO_BOOT else decoded.boot,
+            "firstRow": None if decoded.boot == NO_BOOT else decoded.first_row,
+            "stamp": decoded.stamp and decoded.stamp._asdict(),
             "samples": decoded.samples.ravel().tolist(),
             "marks": decoded.marks.tolist(),
         }
@@ -158,7 +161,8 @@ def colours_across(page):
 def with_a_gap(model):
     encoder = qcs_embed.Encoder(model)
     encoder.limit(244, 80)
-    packets = encoder.push(models.signal(model, 1000) // 64) + encoder.flush()
+    rows = models.signal(model, 1000) // 64
+    packets = encoder.push(rows[:800]) + encoder.skip(300) + encoder.push(rows[800:]) + encoder.flush()
     lost = list(map(qcs_embed.Decoder(model).decode, packets))[5]
     return packets[:5] + packets[6:], len(lost.marks)
 
@@ -175,7 +179,7 @@ def test_the_page_shows_a_dropped_file_with_its_gap(package, page):
     page.evaluate(drop, "Starting\r\n" + "\r\n".join(f"10:00:00.000 -> {packet.hex(' ')}" for packet in packets))
     expect(page.locator("#summary")).to_have_text(f"<b>.txt: {1000 - lost} rows from {len(packets)} packets.")
     expect(page.locator("#LOST")).to_have_text(str(lost))
-    assert colours_across(page) == ["lost", "unsure"]
+    assert colours_across(page) == ["lost", "unsure", "skipped"]
 
     page.locator("#plot").hover(position={"x": 100, "y": 50})
     page.mouse.wheel(0, -1000)
@@ -188,6 +192,7 @@ def test_the_page_shows_a_dropped_file_with_its_gap(package, page):
 def test_the_page_follows_a_stand_in_for_a_serial_port(package, page):
     model, folder = package("variable")
     packets, lost = with_a_gap(model)
+    packets[2:4] = packets[3], packets[2]  # a late one must fill its gap
     page.add_init_script("""navigator.serial.requestPort = async () => ({
         open: async (options) => { window.baud = options.baudRate },
         close: async () => { window.baud = null },
@@ -200,6 +205,7 @@ def test_the_page_follows_a_stand_in_for_a_serial_port(package, page):
     data = b"noise" + b"".join(framing.frame(framing.Kind.PACKET, packet) for packet in packets)
     page.evaluate("(bytes) => { while (bytes.length) line.enqueue(new Uint8Array(bytes.splice(0, 7))) }", list(data))
     expect(page.locator("#summary")).to_contain_text(f"{1000 - lost} rows from {len(packets)} packets, 1 damaged")
+    expect(page.locator("#LOST")).to_have_text(str(lost))
     page.click("#disconnect")
     expect(page.locator("#connect")).to_be_visible()
     assert page.evaluate("baud") is None

@@ -72,11 +72,14 @@ async function follow(name, stream, live) {
     for (let done = false; !done; refresh()) {
       const chunk = await reader.read();
       done = chunk.done;
-      for (const decoded of decoder.decodeMany(done ? finder.finish() : finder.feed(chunk.value))) timeline.add(decoded);
-      if (live) timeline.keep(LIVE_SAMPLES);
-      else if (timeline.samples > MOST_SAMPLES) throw new Error("Only its start is shown. Use qcs-embed decode.");
+      for (const packet of done ? finder.finish() : finder.feed(chunk.value)) {
+        timeline.add(decoder.decode(packet));
+        if (live) timeline.keep(LIVE_SAMPLES);
+        else if (timeline.samples > MOST_SAMPLES) throw new Error("Only its start is shown. Use qcs-embed decode.");
+      }
     }
   } finally {
+    refresh();
     reader.releaseLock();
   }
   if (!timeline.counts.packets && !live) {

@@ -2,6 +2,7 @@
 import { Events, Marks, model, Status } from "../model.mjs";
 
 const CHANNELS = model.channels.length;
+const RANDOM_BOOT = 2 ** 31;
 const INSTANTS = model.rowWidth / CHANNELS; // in a decoded row: more than one only behind a front end
 
 export class Stretch {
@@ -83,7 +84,7 @@ export class Timeline {
   }
 
   #place({ boot, firstRow, events, lostRows }) {
-    let title = `Boot ${boot}`;
+    let title = boot >= RANDOM_BOOT ? `Boot named ${(boot - RANDOM_BOOT).toString(16)}` : `Boot ${boot}`;
     if (boot === null) title = events & Events.JUMP ? "Rows of unknown place" : "Format 1";
     if (!this.stretches.has(title)) this.stretches.set(title, new Stretch(title));
     const stretch = this.stretches.get(title);
