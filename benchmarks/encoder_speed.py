@@ -14,7 +14,6 @@ import tempfile
 import timeit
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,15 +22,14 @@ import numpy as np
 from networks import INPUT_SCALE, FloatLayer, cells, forward, places, quantize, random_network, snr_db, tanh_table
 
 from qcs_embed.codec.arithmetic import Layer, saturate
-from qcs_embed.codegen import weight_layout
+from qcs_embed.codegen import generator, weight_layout
 from qcs_embed.codegen.toolchain import SHARED_SUFFIX, TARGETS, build_image, build_shared
 from qcs_embed.verification.emulator.machine import Machine
 
 HERE = Path(__file__).parent
-PACKAGE = Path(str(resources.files("qcs_embed")))
 PEERS = HERE / "cache" / "peers"
 CMSIS_DSP, EMLEARN = "1.10.3", "0.23.2"
-INCLUDES = [f"-I{PACKAGE / 'firmware' / folder}" for folder in ("common", "encoder")]
+INCLUDES = [f"-I{generator.FIRMWARE / folder}" for folder in ("common", "encoder")]
 
 NETWORKS = {
     "A": ((10, 50, 10), "tanh"),
@@ -63,7 +61,7 @@ void infer(int16_t *memory)
 void repeat(int16_t *memory, int times) { while (times--) infer(memory); }
 """
 
-TEMPLATES = jinja2.Environment(loader=jinja2.FileSystemLoader([PACKAGE / "templates", HERE / "peers"]))
+TEMPLATES = jinja2.Environment(loader=jinja2.FileSystemLoader([generator.TEMPLATES, HERE / "peers"]))
 TEMPLATES.filters.update(weight_layout.HELPERS)
 
 

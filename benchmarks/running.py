@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import qcs_embed as installed
+from qcs_embed.codegen.generator import FIRMWARE, TEMPLATES
 from qcs_embed.support.files import replacing
 
 CACHE = Path(__file__).parent / "cache"
@@ -51,11 +52,10 @@ def fingerprint(inputs: Iterable[object]) -> str:
 
 
 @cache
-def code(folder: Path = PACKAGE) -> str:
-    """The fingerprint of the product's Python, C and templates, or of one folder of them."""
-    walk = os.walk(folder, followlinks=True)  # in a clone, the C and the templates are linked into the package
-    files = (Path(parent, name) for parent, _, names in walk if "__pycache__" not in parent for name in names)
-    return fingerprint(sorted(files))
+def code(*folders: Path) -> str:
+    """The fingerprint of the product's Python, C and templates, or of some folders of them."""
+    paths = (path for folder in folders or (PACKAGE, FIRMWARE, TEMPLATES) for path in folder.rglob("*"))
+    return fingerprint(sorted(path for path in paths if path.is_file() and "__pycache__" not in path.parts))
 
 
 def cached(name: str, inputs: Iterable[object], compute: Callable[[], Any]) -> Any:
