@@ -9,7 +9,6 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
-from importlib import resources
 from pathlib import Path
 
 import jinja2
@@ -18,10 +17,10 @@ import pytest
 
 from qcs_embed.codec.arithmetic import TABLE_SIZE, Layer, dense, worst_accumulator
 from qcs_embed.codegen import weight_layout
+from qcs_embed.codegen.generator import FIRMWARE, TEMPLATES
 from qcs_embed.codegen.toolchain import STRICT, TARGETS, build_image, zig
 from qcs_embed.verification.emulator.machine import Machine
 
-PACKAGE = Path(str(resources.files("qcs_embed")))
 HERE = Path(__file__).parents[1] / "kernels"
 CHECK = HERE / "check.c"
 UBSAN = ("-fsanitize=undefined", "-fsanitize-trap=undefined")
@@ -104,12 +103,12 @@ def write_cases(folder, side, layers, spoil=None):
         rows[spoil][0, -1] ^= 1
     cells = [(max(layer.source + layer.inputs + 8, layer.target + layer.outputs) + 3) // 2 * 2 for layer in layers]
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(PACKAGE / "templates"), undefined=jinja2.StrictUndefined, trim_blocks=True
+        loader=jinja2.FileSystemLoader(TEMPLATES), undefined=jinja2.StrictUndefined, trim_blocks=True
     )
     environment.filters.update(weight_layout.HELPERS)
     text = environment.from_string(CASES).render(layers=layers, side=side, rows=rows, cells=cells)
     (folder / "cases.h").write_text(text + "\n")
-    return [*STRICT, *(f"-I{path}" for path in (folder, PACKAGE / "firmware/common", PACKAGE / "firmware" / side))]
+    return [*STRICT, *(f"-I{path}" for path in (folder, FIRMWARE / "common", FIRMWARE / side))]
 
 
 @pytest.fixture(scope="module")
