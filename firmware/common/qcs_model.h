@@ -65,6 +65,7 @@ typedef struct {
     uint32_t kernel;
     qcs_history history;
     uint8_t body[QCS_LONGEST_HEADER + QCS_PACKET_MAX];
+    int16_t net_slopes[8 * 2], net_planes[2 * 8 * 8]; /* only with a gateway network */
     int16_t *pending[32];
     uint32_t lanes;
     int16_t memory[32 * 32], prior[32];
@@ -76,6 +77,15 @@ typedef struct {
     size_t length;
     qcs_result result;
 } qcs_job;
+
+/* Only with a gateway network. */
+#define QCS_NET_STRIDE 2 /* rows at one position */
+#define QCS_NET_WIDTH 8  /* units at one position */
+#define QCS_NET_LAYERS 2
+#define QCS_NET_TILE 4 /* positions at a time */
+extern const qcs_layer *const qcs_net_layers;
+extern const int32_t qcs_net_gain[];
+extern const int16_t qcs_net_clamp[];
 
 /* The network chain: EncNet and DecNet. */
 #define QCS_CODES 4 /* cells that DecNet reads for each frame */

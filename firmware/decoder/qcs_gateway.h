@@ -117,6 +117,9 @@ static inline void qcs_scratch_init(qcs_scratch *scratch)
 {
     qcs_clear(scratch, sizeof *scratch);
     qcs_chain_prepare(scratch);
+#ifdef QCS_GATEWAY_NETWORK_H
+    scratch->kernel = qcs_best_kernel();
+#endif
 }
 
 /* `places` may be null. */
@@ -136,6 +139,10 @@ static size_t qcs_decode_jobs(qcs_scratch *scratch, qcs_job *jobs, qcs_place *pl
         row += job->result.rows;
     }
     qcs_chain_drain(scratch);
+#ifdef QCS_GATEWAY_NETWORK_H
+    for (size_t n = 0, row = 0; n < done; row += jobs[n++].result.rows)
+        qcs_refine(scratch, samples + row * QCS_CHANNELS, jobs[n].result.rows);
+#endif
     return done;
 }
 

@@ -12,18 +12,8 @@ import numpy as np
 
 from qcs_embed import limits
 from qcs_embed.codec.checks import need
-
-
-class Stage(msgspec.Struct, frozen=True, eq=False, tag_field="kind"):
-    """One step of a chain. Its tag names it in the model file, and names its template in templates/stages/."""
-
-    @property
-    def kind(self) -> str:
-        return str(self.__struct_config__.tag)
-
-    def describe(self) -> str:
-        """A few words for the summary; none if the stage is not worth naming."""
-        return ""
+from qcs_embed.codec.gateway_network import GatewayNetwork
+from qcs_embed.codec.tagged import Stage
 
 
 class FrameWriter(Protocol):
@@ -53,7 +43,13 @@ class FrameReader(Protocol):
         """For a raw frame."""
 
 
-class Codec(Stage, frozen=True):
+class _Ending(Stage, frozen=True, kw_only=True):
+    """What may stand behind any chain. It is a class apart so that a chain's own fields need no keyword."""
+
+    gateway_network: GatewayNetwork | msgspec.UnsetType = msgspec.UNSET
+
+
+class Codec(_Ending, frozen=True):
     """A chain of stages. One frame stands for a window of `hop` rows."""
 
     hop: int
@@ -66,6 +62,10 @@ class Codec(Stage, frozen=True):
         raise NotImplementedError
 
     @property
+    def all_stages(self) -> tuple[Stage, ...]:
+        return (*self.stages, self.gateway_network) if self.gateway_network else self.stages
+
+    @property
     def latents(self) -> int:
         """The indices in a frame."""
         raise NotImplementedError
@@ -74,6 +74,13 @@ class Codec(Stage, frozen=True):
     def bound(self) -> np.ndarray | None:
         """For each channel, in codes, the largest error of any unflagged sample. None if none is promised."""
         raise NotImplementedError
+
+    @property
+    def stated_bound(self) -> np.ndarray | None:
+        """The same after the gateway network, if there is one."""
+        if self.gateway_network and self.bound is not None:
+            return self.bound.astype(np.int64) + self.gateway_network.clamp
+        return self.bound
 
     @property
     def window_bits(self) -> int | None:
@@ -114,9 +121,12 @@ class Codec(Stage, frozen=True):
         self.check_stages()
         if not self.window_bits:
             need(self.channels_in == self.channels_out, "channels")  # a raw frame is the input itself
+        if self.gateway_network:
+            need(self.bound is not None and not self.window_bits, "gateway network, which needs variable rate")
+            self.gateway_network.check(np.asarray(self.bound))
 
     def describe(self) -> str:
-        return ", ".join(words for stage in self.stages if (words := stage.describe()))
+        return ", ".join(words for stage in self.all_stages if (words := stage.describe()))
 
     @property
     def dtype(self) -> np.dtype:

@@ -95,7 +95,7 @@ def context(model: Model, name: str) -> dict[str, Any]:
 def _section(values: Mapping[str, Any], macro: str) -> str:
     """What each stage's template adds at one place in the C, and last the chain's own. Any may have nothing to add."""
     texts = []
-    for stage in (*values["codec"].stages, values["codec"]):
+    for stage in (*values["codec"].all_stages, values["codec"]):
         if (TEMPLATES / "stages" / f"{stage.kind}.j2").exists():
             module = environment().get_template(f"stages/{stage.kind}.j2").make_module({**values, "stage": stage})
             if hasattr(module, macro):

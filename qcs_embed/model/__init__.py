@@ -51,8 +51,8 @@ class Model:
     @property
     def max_errors(self) -> tuple[float, ...] | None:
         """For each channel, in its own units, the largest error of any unflagged sample. None if none is promised."""
-        if self.signal.front_end or self.codec.bound is None:
+        if self.signal.front_end or self.codec.stated_bound is None:
             return None
         # Half a code more, for readings that lie between two codes.
-        pairs = zip(self.codec.bound, self.signal.channels, strict=True)
+        pairs = zip(self.codec.stated_bound, self.signal.channels, strict=True)
         return tuple(float((bound + (0 if channel.exact else 0.5)) * channel.scale) for bound, channel in pairs)

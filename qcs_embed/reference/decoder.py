@@ -88,6 +88,8 @@ class Decoder:
         else:
             raise Malformed
         samples, marks = rows_of(codec, frames, filling, unsure, head.last_rows or codec.hop)
+        if codec.gateway_network:
+            samples = codec.gateway_network.refined(samples, codec.hop, codec.delay)
 
         count, events = len(frames.windows), located.events
         age = header.age_after(codec, head.age, count)
