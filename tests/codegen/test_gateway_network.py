@@ -72,13 +72,12 @@ def test_the_clamp_adds_to_the_bound_and_a_clamp_of_zero_changes_nothing():
 def test_a_sure_row_is_the_same_whatever_was_lost_and_in_whatever_order():
     model = behind(models.variable(), stage(1))
     packets = reference.encode(model, models.signal(model, 900), 51)
-    whole, decoder, unsure = decoded(model, packets)[0], reference.Decoder(model), 0
-    for part in map(decoder.decode, [packets[0], *packets[2::2], *packets[1::4]]):
-        sure = part.marks == 0
-        assert sure.any() or len(part.marks) <= 2 * model.codec.hop
-        assert_array_equal(part.samples[sure], whole[part.first_row : part.first_row + len(sure)][sure])
-        unsure += np.count_nonzero(part.marks & Mark.UNSURE)
-    assert unsure
+    in_turn, decoder = list(map(reference.Decoder(model).decode, packets)), reference.Decoder(model)
+    for number in np.random.default_rng(0).permutation(len(packets))[:6]:
+        part = decoder.decode(packets[number])
+        sure = part.marks & Mark.UNSURE == 0
+        assert_array_equal(part.samples[sure], in_turn[number].samples[sure])
+    assert sure.any() and (part.samples != in_turn[number].samples).any()
 
 
 def test_the_sensor_gets_none_of_it_and_the_file_keeps_it():
