@@ -31,7 +31,7 @@ def add_parsers(commands: Commands) -> None:
     export.add_argument("--target", action="append", metavar="CORE", help=cores)
     machines = "aarch64-linux, x86_64-linux, x86_64-windows, aarch64-macos or x86_64-macos; repeatable"
     export.add_argument("--gateway", action="append", metavar="MACHINE", help=f"also build the decoder for {machines}")
-    export.add_argument("--board", help="also build firmware: microbit, stm32f405 or hifive1")
+    export.add_argument("--board", help="also build firmware: nrf52840dk, microbit, stm32f405 or hifive1")
     export.add_argument(
         "--test", type=Path, nargs="+", action="extend", metavar="RECORDING", help="score and plot this"
     )
