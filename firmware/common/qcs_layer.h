@@ -12,6 +12,7 @@ typedef char qcs_needs_arithmetic_shift[(INT32_C(-3) >> 1) == -2 ? 1 : -1];
 /* Constants marked QCS_ROM stay in flash, and must be read through the qcs_rom functions. */
 #ifdef __AVR__
 #define QCS_ROM __attribute__((section(".progmem.data")))
+#define QCS_ROM_IS_SEPARATE
 
 static inline uint8_t qcs_rom8(const uint8_t *address)
 {
@@ -31,6 +32,33 @@ static inline int32_t qcs_rom32(const int32_t *address)
 {
     const int16_t *halves = (const int16_t *)(const void *)address;
     return qcs_rom16(halves + 1) * INT32_C(65536) + (uint16_t)qcs_rom16(halves);
+}
+#elif defined(__XTENSA__) && (defined(ESP8266) || defined(__ets__))
+/* The ESP8266 copies plain constants to RAM, and reads its flash only in aligned words. */
+#define QCS_ROM __attribute__((section(".irom.text"), aligned(4)))
+#define QCS_ROM_IS_SEPARATE
+
+/* The bytes from `address` to the end of its word. Assembly, since a compiler would narrow the load. */
+static inline uint32_t qcs_rom_word(const void *address)
+{
+    uint32_t word;
+    __asm__("l32i %0, %1, 0" : "=r"(word) : "r"((uintptr_t)address & ~(uintptr_t)3));
+    return word >> (uintptr_t)address % 4 * 8;
+}
+
+static inline uint8_t qcs_rom8(const uint8_t *address)
+{
+    return (uint8_t)qcs_rom_word(address);
+}
+
+static inline int16_t qcs_rom16(const int16_t *address)
+{
+    return (int16_t)qcs_rom_word(address);
+}
+
+static inline int32_t qcs_rom32(const int32_t *address)
+{
+    return *(const volatile int32_t *)address;
 }
 #else
 #define QCS_ROM

@@ -14,6 +14,7 @@ from pathlib import Path
 import jinja2
 import numpy as np
 import pytest
+from elftools.elf.elffile import ELFFile
 
 from qcs_embed.codec.arithmetic import TABLE_SIZE, Layer, dense, worst_accumulator
 from qcs_embed.codegen import weight_layout
@@ -228,6 +229,16 @@ def test_encoder_with_16_bit_int_and_constants_in_program_memory(flags, tmp_path
     )
     result = subprocess.run(["simavr", "-m", "atmega1284p", "-f", "16000000", tmp_path / "a.elf"], capture_output=True)
     assert b"passed" in result.stdout + result.stderr
+
+
+@needs("xtensa-lx106-elf-gcc", "qemu-xtensa")
+def test_the_esp8266_keeps_its_weights_in_flash(flags, tmp_path):
+    options = ["-DESP8266", "-Os", "-ffreestanding", "-nostdlib", *flags["small"]]
+    subprocess.run(["xtensa-lx106-elf-gcc", *options, CHECK, "-lgcc", "-o", tmp_path / "a"], check=True)
+    with (tmp_path / "a").open("rb") as file:
+        sizes = {section.name: section["sh_size"] for section in ELFFile(file).iter_sections()}
+    assert sizes[".irom.text"] > 10_000 and sizes[".rodata"] < 500  # which is the list of cases
+    assert subprocess.run(["qemu-xtensa", "-cpu", "lx106", tmp_path / "a"]).returncode == 0
 
 
 def test_the_check_finds_one_wrong_bit(tmp_path):

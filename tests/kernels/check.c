@@ -87,7 +87,7 @@ int main(void)
 {
     return check();
 }
-#elif defined(__linux__)
+#elif defined(__linux__) || defined(__XTENSA__)
 /* For qemu-user. Linking no C library spares building one, and shows that the kernels call none. */
 void _start(void)
 {
@@ -96,6 +96,8 @@ void _start(void)
     __asm__ volatile("mov x0, %0\n\tmov x8, 93\n\tsvc 0" : : "r"(status));
 #elif defined(__arm__)
     __asm__ volatile("mov r0, %0\n\tmov r7, 1\n\tsvc 0" : : "r"(status));
+#elif defined(__XTENSA__)
+    __asm__ volatile("mov a6, %0\n\tmovi a2, 118\n\tsyscall" : : "r"(status));
 #elif defined(__powerpc__)
     __asm__ volatile("mr 3, %0\n\tli 0, 1\n\tsc" : : "r"(status));
 #endif
