@@ -7,7 +7,9 @@
 enum { SOURCE_NONE, SOURCE_ADC, SOURCE_REPLAY };
 #define OWN_SOURCE (ROW_CYCLES ? SOURCE_ADC : SOURCE_NONE)
 #define STEP_BYTES 4u /* each step of a replay starts with its number */
-#define ROW_BYTES (2u * CHANNELS)
+#define ROW_BYTES (sizeof(sample) * CHANNELS)
+
+typedef CODEC(sample) sample;
 
 static CODEC(encoder) encoder;
 static uint8_t packet_buffer[BUFFER_SIZE];
@@ -29,6 +31,7 @@ static volatile uint8_t requested;
 static volatile uint16_t queue[QUEUE_ROWS][CHANNELS];
 static volatile unsigned newest, oldest;
 static volatile uint8_t broken;
+static volatile uint32_t missed; /* rows since the last one in the queue; only the interrupt uses it */
 
 static void send_packet(void *user, const uint8_t *packet, size_t length)
 {
@@ -76,6 +79,15 @@ static unsigned after(unsigned place)
 /* A timer may have only 24 bits, so a slow row takes several ticks. */
 #define TICKS_PER_ROW ((uint32_t)(ROW_CYCLES >> 23) + 1)
 
+static volatile uint32_t gap; /* rows missed just before the oldest one in the queue */
+
+static void miss_row(volatile uint32_t *count)
+{
+    broken = 1;
+    missed++;
+    ++*count;
+}
+
 void app_tick(void)
 {
     static uint32_t ticks;
@@ -83,20 +95,30 @@ void app_tick(void)
         return;
     ticks = 0;
     if (broken || after(newest) == oldest) {
-        broken = 1;
-        overruns++;
+        miss_row(&overruns);
         return;
     }
     for (unsigned channel = 0; channel < CHANNELS; channel++) {
         const int32_t reading = board_read(channel);
         if (reading == BOARD_TIMED_OUT) {
-            broken = 1;
-            timeouts++;
+            miss_row(&timeouts);
             return;
         }
         queue[newest][channel] = (uint16_t)reading;
     }
+    if (missed) { /* then the queue is empty */
+        gap = missed;
+        missed = 0;
+    }
     newest = after(newest);
+}
+
+/* Without a random number, the encoder names the boot after its first rows. */
+static void name_boot(void)
+{
+    const uint32_t random = board_random();
+    if (random)
+        CODEC(encoder_boot)(&encoder, QCS_RANDOM_BOOT | random);
 }
 
 static void start_sampling(void)
@@ -106,16 +128,22 @@ static void start_sampling(void)
 
 static void encode_readings(const volatile uint16_t *readings)
 {
-    int16_t row[CHANNELS];
-    for (unsigned channel = 0; channel < CHANNELS; channel++) {
-        if (CODEC(input)(channel, readings[channel], &row[channel]) == QCS_OK)
-            continue;
-        report_rarely(++clipped);
+    sample row[CHANNELS];
+    if (gap) {
+        CODEC(encoder_skip)(&encoder, gap);
+        gap = 0;
     }
+    for (unsigned channel = 0; channel < CHANNELS; channel++)
+        if (CODEC(input)(channel, readings[channel], &row[channel]) != QCS_OK)
+            report_rarely(++clipped);
     CODEC(encoder_push)(&encoder, row, 1);
 }
 #else
 void app_tick(void)
+{
+}
+
+static void name_boot(void)
 {
 }
 
@@ -137,28 +165,37 @@ static void serve_queue(void)
         encode_readings(queue[oldest]);
         oldest = after(oldest);
     } else if (has_break) {
-        CODEC(encoder_flush)(&encoder); /* rows on the two sides of a break must not look like neighbours */
+        CODEC(encoder_flush)(&encoder); /* now, since the ADC may never give another row */
         broken = 0;
         report_rarely(++breaks);
     }
 }
 
-/* Ends the stream, with the rows that still wait. */
+static void start_source(uint8_t next)
+{
+    CODEC(encoder_init)(&encoder, packet_buffer, sizeof packet_buffer, send_packet, NULL);
+    if (next == SOURCE_ADC)
+        name_boot();
+    missed = 0;
+    source = next;
+}
+
+/* Ends the stream, with the rows that still wait. The next source starts a boot of its own. */
 static void change_source(uint8_t next)
 {
     source = SOURCE_NONE;
     while (oldest != newest || broken)
         serve_queue();
     CODEC(encoder_flush)(&encoder);
-    source = next;
+    start_source(next);
 }
 
 static void replay_rows(const uint8_t *bytes, size_t rows)
 {
-    int16_t row[CHANNELS];
+    sample row[CHANNELS];
     while (rows--) {
-        for (unsigned channel = 0; channel < CHANNELS; channel++, bytes += 2)
-            row[channel] = (int16_t)(bytes[0] | bytes[1] << 8);
+        for (unsigned channel = 0; channel < CHANNELS; channel++, bytes += sizeof(sample))
+            row[channel] = (sample)(sizeof(sample) == 4 ? qcs_load32(bytes) : (uint32_t)(bytes[0] | bytes[1] << 8));
         CODEC(encoder_push)(&encoder, row, 1);
     }
 }
@@ -173,6 +210,8 @@ static void take_step(void)
         steps_taken = 1;
     } else if (request.kind == QCS_KIND_ROWS && due && bytes % ROW_BYTES == 0) {
         replay_rows(request.payload + STEP_BYTES, bytes / ROW_BYTES);
+        if (!bytes)
+            CODEC(encoder_flush)(&encoder);
         steps_taken++;
     } else if (request.kind == QCS_KIND_END && due) {
         change_source(OWN_SOURCE);
@@ -211,9 +250,9 @@ int app_has_work(void)
 void app_run(void)
 {
     board_init();
-    passed =
-        self_test() && CODEC(encoder_init)(&encoder, packet_buffer, sizeof packet_buffer, send_packet, NULL) == QCS_OK;
-    source = passed ? OWN_SOURCE : SOURCE_NONE;
+    passed = (uint8_t)self_test();
+    if (passed)
+        start_source(OWN_SOURCE);
     send_report();
     if (passed)
         start_sampling();

@@ -79,6 +79,15 @@ static inline int32_t qcs_rom32(const int32_t *address)
 }
 #endif
 
+/* An AVR reads constants through 16-bit addresses. The limit leaves 5 KB for the vectors and the program's own. */
+#ifdef __AVR__
+#define QCS_CHECK_ROM(bytes)                                                                                           \
+    __extension__ _Static_assert((bytes) <= 60000ul,                                                                   \
+                                 "An AVR reads constants only in its first 64 KB. Train with --max-flash 60000.");
+#else
+#define QCS_CHECK_ROM(bytes)
+#endif
+
 /* A matrix-vector product from one stretch of an int16 memory to another, then a shift, saturation and an
  * activation. Each end stores its layers in its own way: see qcs_dense.h and qcs_lanes.h. */
 typedef struct qcs_layer qcs_layer;

@@ -87,7 +87,18 @@ QCS_INLINE void qcs_dense_portable(const uint32_t *words, const int16_t *x, int1
     }
 }
 
+#ifdef __AVR__
+#define QCS_CHECK_LAYER(inputs, outputs, bits)                                                                         \
+    __extension__ _Static_assert((((inputs) + 1ul) / 2 * (bits) / 4 + 4) *                                             \
+                                         ((outputs) - QCS_HEAD_OUTPUTS(outputs) + QCS_HEAD_ROWS(outputs, bits)) <      \
+                                     32768ul,                                                                          \
+                                 "An AVR holds no layer of 32 KB or more. Train with --max-flash 32000.");
+#else
+#define QCS_CHECK_LAYER(inputs, outputs, bits)
+#endif
+
 #define QCS_KERNEL(name, inputs, outputs, bits, shift, activation)                                                     \
+    QCS_CHECK_LAYER(inputs, outputs, bits)                                                                             \
     static void name(const uint32_t *words, const int16_t *x, int16_t *y, const int16_t *table)                        \
     {                                                                                                                  \
         qcs_dense_portable(words, x, y, table, inputs, outputs, bits, shift, activation);                              \

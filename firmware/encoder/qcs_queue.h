@@ -11,14 +11,16 @@
 #ifndef QCS_QUEUE_H
 #define QCS_QUEUE_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "qcs_api.h"
 
 #define QCS_QUEUE_PREFIX 2u /* each packet follows its length; a length of 0 leads back to the start */
 
 /* The bytes that always hold `count` packets of up to `packet` bytes. Packets stay in one piece, which costs one more.
  */
 #define QCS_QUEUE_SIZE(count, packet) (((count) + 1ul) * ((packet) + QCS_QUEUE_PREFIX))
+
+/* The most packets that a lone frame of this many bytes becomes, with its header. A part's own takes 6 or 8 bytes. */
+#define QCS_PARTS(frame, packet) (((frame) + QCS_LONGEST_HEADER + 0ul) / ((packet) - ((packet) < 32 ? 6u : 8u)) + 1)
 
 #ifdef __GNUC__
 #define QCS_QUEUE_BARRIER() __asm__ volatile("" ::: "memory")

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 KB = 1024
-STACK = 2 * KB
+STACK = 2 * KB  # unless the encoder needs more
+APP_STACK = KB  # the application and an interrupt, beside the encoder
 APP_FLASH = 12 * KB  # the application, the port and the golden rows
 APP_RAM = STACK + KB  # with a frame from the host, but without the queue of readings
 TIMER_HZ = 16_000_000  # of the timer that paces the ADC, on every board

@@ -1,5 +1,6 @@
 """Writes an export's firmware/ folder, and builds it just as its Makefile would."""
 
+import math
 import re
 import tempfile
 import zlib
@@ -11,7 +12,7 @@ import numpy as np
 from elftools.elf.elffile import ELFFile
 
 from qcs_embed import modelfile, reference
-from qcs_embed.boards.catalog import BOARDS, STACK, Board
+from qcs_embed.boards.catalog import APP_STACK, BOARDS, STACK, Board
 from qcs_embed.boards.link import replay_rows
 from qcs_embed.boards.sampling import Sampling, plan_sampling
 from qcs_embed.codegen import generator, toolchain
@@ -20,7 +21,7 @@ from qcs_embed.model import Model
 from qcs_embed.verification import stimuli
 from qcs_embed.verification.emulator.encoder import Cost
 
-GOLDEN_SAMPLES = 2048
+GOLDEN_BYTES = 4096
 FORMATS = {".hex": "hex", ".bin": "binary"}
 
 
@@ -45,17 +46,17 @@ class Firmware(NamedTuple):
 
 
 def _golden_rows(model: Model) -> np.ndarray:
-    rows = GOLDEN_SAMPLES // model.codec.channels_in
+    rows = GOLDEN_BYTES // (model.codec.channels_in * model.codec.dtype.itemsize)
     typical = stimuli.typical(model, min(stimuli.TYPICAL_FRAMES, rows // model.codec.hop + 1))
     return np.vstack([typical[: rows * 3 // 4], stimuli.hostile(model)[: rows // 4]])
 
 
-def _values(model: Model, name: str, board: Board, sampling: Sampling) -> dict[str, Any]:
+def _values(model: Model, name: str, board: Board, sampling: Sampling, cost: Cost) -> dict[str, Any]:
     values, golden = generator.context(model, name), _golden_rows(model)
     flags = [*toolchain.TARGETS[board.core].flags, *toolchain.FIRMWARE_FLAGS, *toolchain.STRICT, "-I../encoder"]
     return values | {
         "board": board,
-        "stack": STACK,
+        "stack": max(STACK, 8 * math.ceil((cost.stack + APP_STACK) / 8)),
         "id_bytes": list(bytes.fromhex(values["id"])),
         "replay_rows": replay_rows(model),
         "sampling": sampling,
@@ -97,7 +98,7 @@ def build(model: Model, name: str, board_name: str, folder: Path, cost: Cost) ->
         raise InputError(f"--board {board_name!r} is unknown. Give one of {', '.join(BOARDS)}.")
     board, image = BOARDS[board_name], folder / "firmware" / f"{board_name}.elf"
     sampling = plan_sampling(model, board, cost)
-    values = _values(model, name, board, sampling)
+    values = _values(model, name, board, sampling, cost)
     generator.write(_runtime(board) | generator.render_folder("firmware", values), folder)
     _link(values, image)
     flash, ram = _sizes(image, board)

@@ -1,8 +1,9 @@
 """Talking to a running board: its report, and a replay of rows through its encoder. The other end is app.c."""
 
+import itertools
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -13,14 +14,14 @@ from qcs_embed.framing import BAUD, Deframer, Frame, Kind, Report, frame
 from qcs_embed.model import Model
 
 LOOPBACK = "127.0.0.1"
-STEP_SAMPLES = 128
+STEP_BYTES = 256
 RETRY_SECONDS = 0.25
 PATIENCE_SECONDS = 15.0  # the self-test of a large model on a slow core comes before the first answer
 
 
 def replay_rows(model: Model) -> int:
     """The most rows in one step, which sizes the board's buffer."""
-    return max(1, STEP_SAMPLES // model.codec.channels_in)
+    return max(1, STEP_BYTES // (model.codec.channels_in * model.codec.dtype.itemsize))
 
 
 class Link:
@@ -58,15 +59,20 @@ class Link:
                 packets.append(answer.payload)
         return packets
 
-    def replay(self, model: Model, rows: np.ndarray, done: Callable[[int], object] = int) -> Iterator[bytes]:
-        """The board's packets for (rows, channels) int16, as one stream. `done` is told each step's number of rows."""
-        size, number = replay_rows(model), 0
-        self._step(Kind.BEGIN, number)  # its packets are the end of the ADC's stream
-        for number, start in enumerate(range(0, len(rows), size), 1):
-            step = rows[start : start + size]
-            yield from self._step(Kind.ROWS, number, step.astype("<i2").tobytes())
-            done(len(step))
-        yield from self._step(Kind.END, number + 1)
+    def replay(
+        self, model: Model, streams: Iterable[np.ndarray], done: Callable[[int], object] = int
+    ) -> Iterator[bytes]:
+        """The board's packets for streams of (rows, channels) codes. `done` is told each step's number of rows."""
+        size, numbers = replay_rows(model), itertools.count()
+        little_endian = model.codec.dtype.newbyteorder("<")
+        self._step(Kind.BEGIN, next(numbers))  # its packets are the end of the ADC's stream
+        for rows in streams:
+            for start in range(0, len(rows), size):
+                step = rows[start : start + size]
+                yield from self._step(Kind.ROWS, next(numbers), step.astype(little_endian).tobytes())
+                done(len(step))
+            yield from self._step(Kind.ROWS, next(numbers))  # no rows: the stream ends
+        yield from self._step(Kind.END, next(numbers))
 
 
 @contextmanager

@@ -46,27 +46,30 @@ def check_board(
     """
     with connect(url) as link:
         report = link.report()
-        _check_report(model, report)
+        check_report(model, report)
         pass_on(frame(Kind.REPORT, report._replace(source=Source.REPLAY).pack()))
         packets, damaged = [], link.deframer.damaged
-        for rows in streams:
-            for packet in link.replay(model, rows, progress):
+        if streams:
+            for packet in link.replay(model, streams, progress):
                 packets.append(packet)
                 pass_on(frame(Kind.PACKET, packet))
         check_packets(model, streams, packets, link.deframer.damaged - damaged)
     return Checked(report, packets)
 
 
-def _check_report(model: Model, report: Report) -> None:
+def check_report(model: Model, report: Report) -> None:
     if report.model_id != (wanted := model.id):
         raise CheckError(f"The board runs model {report.model_id}, and this export is {wanted}.\nFlash it again.")
+    if report.tag == model.format1_tag != model.tag:
+        raise CheckError("This firmware sends packets of format 1.\nExport its model.qcs again, and flash that.")
     if not report.passed:
         raise CheckError("The board failed its self-test, and will encode nothing.\nFlash an unchanged export again.")
 
 
 def check_packets(model: Model, streams: Sequence[np.ndarray], packets: Sequence[bytes], damaged: int) -> None:
     """`damaged` counts the frames that the line spoilt meanwhile."""
-    wanted = [packet for rows in streams for packet in reference.encode(model, rows)]
+    encoder = reference.Encoder(model)
+    wanted = [packet for rows in streams for packet in encoder.push(rows) + encoder.flush()]
     for number, (ours, theirs) in enumerate(zip_longest(wanted, packets), 1):
         if ours != theirs:
             remedy = (

@@ -1,5 +1,6 @@
 """How the generated C stores layers. qcs_dense.h and qcs_lanes.h describe the same orders from the kernels' side."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -94,7 +95,13 @@ def decoder_bias(layer: Layer) -> np.ndarray:
     return _padded(layer.bias, _round_up(layer.outputs, 16))
 
 
+def rom_arrays(text: str) -> list[str]:
+    """The names of the arrays that this C puts in flash."""
+    return re.findall(r"^static const \w+ (\w+)\[\w*\] QCS_ROM ", text, re.MULTILINE)
+
+
 HELPERS: dict[str, Any] = {
+    "rom_arrays": rom_arrays,
     "c_array": c_array,
     "layer_shape": shape,
     "layer_table": table,

@@ -19,6 +19,7 @@ import pytest
 import serial
 from elftools.elf.elffile import ELFFile
 from numpy.testing import assert_array_equal
+from programs import FROZEN
 
 from qcs_embed import boards, modelfile, reference
 from qcs_embed.boards import emulation, link, replay
@@ -105,6 +106,16 @@ def payloads(frames, kind):
     return (found.payload for found in frames if found.kind == kind)
 
 
+def boot_of(model, packets):
+    return reference.Decoder(model).decode(packets[0]).boot
+
+
+def encoded(model, rows, boot):
+    encoder = reference.Encoder(model)
+    encoder.boot(boot)
+    return encoder.push(rows.astype(np.int16))
+
+
 def qemu_ramp(rows, channels):
     """What QEMU's STM32 ADC gives: each reading is 7 more than the last."""
     return (7 * np.arange(1, rows * channels + 1) % 4096).reshape(rows, channels)
@@ -118,7 +129,7 @@ def test_a_replay_gives_the_packets_and_samples_of_the_reference(export, emulate
     rows = models.signal(model, 3001 // model.codec.channels_in)
     with emulate(export(board, kind)) as emulation, link.connect(emulation.url) as line:
         report = line.report()
-        packets, again = (list(line.replay(model, part)) for part in (rows, rows[:9]))
+        packets, again = (list(line.replay(model, [part])) for part in (rows, rows[:9]))
         assert line.report().source == report.source
     source = Source.ADC if kind == "fixed" and board != "hifive1" else Source.NONE
     assert report == Report(model.id, model.tag, True, source, 0, 0)
@@ -129,6 +140,14 @@ def test_a_replay_gives_the_packets_and_samples_of_the_reference(export, emulate
     )
     assert ours.shape == rows.shape
     assert_array_equal(ours, theirs)
+
+
+def test_the_segments_of_a_replay_count_on(export, emulate):
+    model = MODELS["variable"]
+    with emulate(export("microbit", "variable")) as emulation:
+        checked = boards.check_board(model, emulation.url, [models.signal(model, 100)] * 2)
+    decoded = list(map(reference.Decoder(model).decode, checked.packets))
+    assert [each.first_row for each in decoded if each.events & Event.START] == [0, 100]
 
 
 def test_a_replay_survives_lost_and_repeated_requests(export, emulate, monkeypatch):
@@ -142,7 +161,7 @@ def test_a_replay_survives_lost_and_repeated_requests(export, emulate, monkeypat
     monkeypatch.setattr(link, "frame", unreliable)
     monkeypatch.setattr(link, "RETRY_SECONDS", 0.02)
     with emulate(export("hifive1", "variable")) as emulation, link.connect(emulation.url) as line:
-        assert list(line.replay(model, rows)) == reference.encode(model, rows)
+        assert list(line.replay(model, [rows])) == reference.encode(model, rows)
 
 
 def test_adc_readings_are_converted_and_encoded_in_order(export, emulate):
@@ -154,14 +173,23 @@ def test_adc_readings_are_converted_and_encoded_in_order(export, emulate):
 def test_the_microbit_samples_on_its_timer(export, emulate):
     with emulate(export("microbit", "fixed")) as emulation:
         packets = list(islice(payloads(overheard(emulation.url), Kind.PACKET), 2))
-    assert packets == reference.encode(MODELS["fixed"], np.full((999, 3), -512, np.int16))[:2]  # QEMU reads 0
+    model = MODELS["fixed"]
+    assert packets == encoded(model, np.full((999, 3), -512), boot_of(model, packets))[:2]  # QEMU reads 0
+
+
+def test_two_boots_with_the_same_readings_have_different_numbers(export, emulate):
+    boots = set()
+    for _ in range(2):
+        with emulate(export("microbit", "fixed")) as emulation:
+            boots.add(boot_of(MODELS["fixed"], [next(payloads(overheard(emulation.url), Kind.PACKET))]))
+    assert len(boots) == 2
 
 
 def test_the_nrf52840_samples_its_header_pins_in_order(export, emulate):
     with emulate(export("nrf52840dk", "fixed")) as emulation:
         packets = list(islice(payloads(overheard(emulation.url), Kind.PACKET), 3))
     readings = (512 * np.array([1, 2, 4]) + 7 * np.arange(1, 999)[:, None]) % 4096  # the stand-in's AIN1, 2 and 4
-    assert packets == reference.encode(MODELS["fixed"], (readings - 512).astype(np.int16))[:3]
+    assert packets == encoded(MODELS["fixed"], readings - 512, boot_of(MODELS["fixed"], packets))[:3]
 
 
 @pytest.mark.parametrize("board", ["microbit", "stm32f405"])
@@ -173,7 +201,8 @@ def test_an_adc_that_times_out_is_reported_and_gives_no_rows(export, emulate, mo
     assert [Report.parse(found.payload).timeouts for found in frames] == [0, 1, 2, 4, 8, 16, 32, 64, 128]
 
 
-def test_an_overrun_is_counted_and_ends_the_stream(export, emulate):
+def test_an_overrun_leaves_a_gap_of_its_length(export, emulate):
+    model = MODELS["slow"]
     with emulate(export("stm32f405", "slow"), slowness=6) as emulation:
         frames = overheard(emulation.url)
         assert Report.parse(next(frames).payload).overruns == 0
@@ -182,11 +211,12 @@ def test_an_overrun_is_counted_and_ends_the_stream(export, emulate):
             packets.append(found.payload)
         packets.append(next(frames).payload)
         frames.close()
-    assert Report.parse(found.payload).overruns > 0
-    decoded = list(map(reference.Decoder(MODELS["slow"]).decode, packets))
-    assert (decoded[-2].events, decoded[-1].events) == (Event.END, Event.START)
-    rows = sum(len(each.samples) for each in decoded[:-1])
-    assert packets[:-1] == reference.encode(MODELS["slow"], qemu_ramp(rows, 1).astype(np.int16))
+    *before, after = map(reference.Decoder(model).decode, packets)
+    rows = sum(len(each.samples) for each in before)
+    assert before[-1].events == Event.END and after.events & Event.START
+    assert after.skipped_rows == Report.parse(found.payload).overruns > 0
+    assert after.first_row == rows + after.skipped_rows
+    assert packets[:-1] == reference.encode(model, qemu_ramp(rows, 1).astype(np.int16))
 
 
 def test_a_clipped_reading_is_reported(export, emulate, remake):
@@ -356,6 +386,12 @@ def test_a_missing_packet_fails_the_check(damaged, remedy):
         replay.check_packets(model, [rows], reference.encode(model, rows)[:-1], damaged)
 
 
+def test_firmware_of_format_1_is_to_be_exported_again():
+    model = modelfile.load(FROZEN / "fixed.qcs")
+    with pytest.raises(CheckError, match="format 1"):
+        replay.check_report(model, Report(model.id, model.format1_tag, True, Source.NONE, 0, 0))
+
+
 def test_a_silent_board_is_an_error(monkeypatch):
     monkeypatch.setattr(link, "PATIENCE_SECONDS", 0.1)
     with pytest.raises(CheckError, match="does not answer"), link.connect("loop://") as line:
@@ -407,4 +443,4 @@ def test_bad_options_name_the_remedy(tmp_path, capsys, options, words):
 
 def test_the_id_in_the_firmware_is_that_of_the_saved_model():
     model = modelfile.new_model(MODELS["fixed"].codec, replace(MODELS["fixed"].signal, sample_rate=360))
-    assert modelfile.model_id(modelfile.loads(modelfile.dumps(model))) == model.id
+    assert modelfile.loads(modelfile.dumps(model)).id == model.id
