@@ -9,13 +9,11 @@ from itertools import islice
 from pathlib import Path
 
 import models
-import msgspec
 import numpy as np
 import pytest
 
 from qcs_embed import reference
 from qcs_embed.codegen import generator
-from qcs_embed.codegen.toolchain import STRICT
 from qcs_embed.codegen.weight_layout import c_array
 from qcs_embed.verification import stimuli
 
@@ -97,19 +95,20 @@ def test_the_manifests_name_files_that_exist():
     assert "config ECG_ENCODER\n" in texts["encoder/zephyr/Kconfig"]
 
 
-def with_encoder(*sizes):
-    model = models.fixed(monitor=False)
-    network = models.network(np.random.default_rng(0), [model.codec.frame_in, *sizes, model.codec.latents])
-    return replace(model, codec=msgspec.structs.replace(model.codec, encoder=network))
-
-
 @pytest.mark.parametrize(
     ("sizes", "remedy"),
-    [((120, 120, 100), None), ((120, 120, 120, 120), "--max-flash 60000"), ((140, 140), "--max-flash 32000")],
+    [((120, 120, 80), None), ((120, 120, 120, 120), "--max-flash 60000"), ((140, 140), "--max-flash 32000")],
 )
 def test_an_atmega2560_refuses_weights_that_it_could_not_read(tmp_path, need, sizes, remedy):
-    generator.write(generator.sources(with_encoder(*sizes), "ecg"), tmp_path)
-    command = [need("avr-gcc"), "-mmcu=atmega2560", *STRICT, "-fsyntax-only", tmp_path / "encoder" / "ecg_encoder.c"]
+    generator.write(generator.sources(models.fixed(hidden=sizes), "ecg"), tmp_path)
+    command = [
+        need("avr-gcc"),
+        "-mmcu=atmega2560",
+        "-std=c99",
+        "-pedantic-errors",
+        "-fsyntax-only",
+        tmp_path / "encoder" / "ecg_encoder.c",
+    ]
     result = subprocess.run(command, capture_output=True, text=True)
     assert remedy in result.stderr if remedy else result.returncode == 0, result.stderr
 

@@ -49,7 +49,7 @@ def test_the_examples_run_from_csv_to_an_emulated_board(folder, monkeypatch, nee
         subprocess.run(
             [need("gcc"), "-Wall", "-Werror", "-c", "-Iecg/encoder", "-Iecg/decoder", f"{number}.c"], check=True
         )
-    assert number == 1
+    assert number >= 2
 
     need("qemu-system-arm")
     export, flash = commands(blocks("docs/boards.md", "sh")[0])
