@@ -13,6 +13,8 @@ from qcs_embed.support.wording import counted, listed, plain
 
 RECIPES = ("default", "paper", "paper-soft")
 
+LONGEST_WINDOW = 4096  # rows, of the longest transform
+
 Range = tuple[float, float]
 
 
@@ -72,7 +74,7 @@ class TrainOptions:
             raise InputError("--nmse, --snr, --lossless, --rate and --bytes each set the rate. Give only one.")
         if self.lossless and self.max_error is not None:
             raise InputError("--lossless allows no error. Leave out --max-error, or give it 0 for the exact channels.")
-        _within("--window", self.window, 1, limits.MAX_FRAME)
+        _within("--window", self.window, 1, LONGEST_WINDOW)
         _within("--latents", self.latents, 1, limits.MAX_LATENTS)
         _within("--rate", self.rate, 0.001, 16)
         _within("--bytes", self.bytes, 1, limits.MAX_LATENTS * 10 // 8)

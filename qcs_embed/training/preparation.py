@@ -197,7 +197,9 @@ def _window(recording: Recording, options: TrainOptions, matrix: np.ndarray | No
         samples = FIXED_SAMPLES if options.recipe == "default" else PAPER_SAMPLES
         bearable = 2 ** int(np.log2(max(SHORTEST_WINDOW, recording.rows / USUAL_WINDOWS)))
         window = max(1, min(samples // count, bearable, max_rows or bearable))
-    largest = limits.MAX_VARIABLE_FRAME if options.variable_rate else limits.MAX_FRAME
+    largest = limits.MAX_FRAME
+    if options.variable_rate:
+        largest = limits.MAX_VARIABLE_FRAME if options.latents else limits.MAX_FRAME_BYTES // 2
     if window and window * count > largest:
         raise InputError(f"That window holds {window * count} samples, and {largest} is the most. Lower --window.")
     if window and max_rows and window > max_rows:

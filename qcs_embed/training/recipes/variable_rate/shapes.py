@@ -131,7 +131,7 @@ class Shape:
 def _hops(problem: Problem) -> list[int]:
     """Powers of two, falling, that the data has room for."""
     if problem.window:
-        return [problem.window]
+        return [problem.window] if problem.window * len(problem.signal.channels) <= MAX_VARIABLE_FRAME else []
     lengths = [len(x) for x in problem.train]
     longest = min(
         MAX_VARIABLE_FRAME // len(problem.signal.channels),
