@@ -4,5 +4,6 @@ A new chain is registered here. docs/architecture.md says what it must bring.
 """
 
 from qcs_embed.codec.network import NetworkCodec
+from qcs_embed.codec.transform import TransformCodec
 
-AnyCodec = NetworkCodec
+AnyCodec = NetworkCodec | TransformCodec

@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 
 from qcs_embed import limits, units
-from qcs_embed.codegen import weight_layout
+from qcs_embed.codegen import transform_layout, weight_layout
 from qcs_embed.errors import InputError
 from qcs_embed.model import Model, packet
 from qcs_embed.version import __version__
@@ -51,7 +51,7 @@ def environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     result.filters.update(weight_layout.HELPERS, c_comment=c_comment)
-    result.globals.update(weight_layout.HELPERS)
+    result.globals.update(weight_layout.HELPERS | transform_layout.HELPERS)
     return result
 
 

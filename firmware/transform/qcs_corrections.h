@@ -1,0 +1,105 @@
+/* The guard: a list of the samples that miss their bound. Twin of qcs_embed/codec/transform/guard.py.
+ * Both ends have the same estimate in frame->work. */
+#ifndef QCS_CORRECTIONS_H
+#define QCS_CORRECTIONS_H
+
+#include "qcs_settings.h"
+
+/* The correction before: misses come in clusters, so it picks the tables. */
+typedef struct {
+    uint32_t end; /* one past its sample, counted channel after channel */
+    uint32_t gap, excess;
+} qcs_miss;
+
+static inline int32_t qcs_code_gap(qcs_coder *coder, qcs_miss *last, int32_t gap)
+{
+    const unsigned table = last->gap > 32 ? 3 : last->gap > 2 ? 2 : last->gap ? 1 : 0;
+    gap = QCS_CODE_NUMBER(coder, qcs_guard_tables, table, gap, QCS_EVEN);
+    last->gap = qcs_size(gap);
+    last->end += last->gap;
+    return gap;
+}
+
+static inline uint32_t qcs_code_excess(qcs_coder *coder, qcs_miss *last, uint32_t excess)
+{
+    const unsigned table = last->excess > 3 ? 6 : last->excess ? 5 : 4;
+    return last->excess = (uint32_t)QCS_CODE_NUMBER(coder, qcs_guard_tables, table, (int32_t)excess, QCS_UNSIGNED);
+}
+
+/* An excess counts in the largest power of two that the bound leaves room for. */
+static inline unsigned qcs_excess_shift(uint32_t bound)
+{
+    return qcs_width(2 * bound + 1) - 1;
+}
+
+#if QCS_WRITES
+
+#define QCS_CHECKED_AT_ONCE 8u
+
+/* The quick test. It skips the limits on the estimate, which can only bring it nearer to a 16-bit sample. */
+QCS_INLINE int qcs_may_miss(const qcs_sample *samples, const qcs_value *values, const qcs_ruler *output, uint32_t bound)
+{
+    const qcs_value lead = bound - output->centre;
+    QCS_UNROLL_BY(8)
+    for (size_t row = 0; row < QCS_CHECKED_AT_ONCE; row++)
+        if ((qcs_value)samples[row * QCS_CHANNELS] + lead - qcs_scale(values[row], &output->factor) > 2 * bound)
+            return 1;
+    return sizeof(qcs_sample) > 2;
+}
+
+static void qcs_put_misses(qcs_writer *writer, const qcs_chain *chain, qcs_miss *last, unsigned channel, size_t first)
+{
+    const qcs_ruler output = qcs_output_ruler(channel, QCS_SETTING(chain->now, channel));
+    const uint32_t bound = (uint32_t)qcs_rom32(qcs_bounds + channel);
+    for (size_t row = first, cell = channel * QCS_HOP + first; row < first + QCS_CHECKED_AT_ONCE; row++, cell++) {
+        const int32_t sample = chain->rows[row * QCS_CHANNELS + channel],
+                      estimate = qcs_estimate(&output, chain->work[cell]);
+        const uint32_t error =
+            sample < estimate ? (uint32_t)estimate - (uint32_t)sample : (uint32_t)sample - (uint32_t)estimate;
+        if (error > bound) {
+            const int32_t gap = (int32_t)(cell + 1 - last->end);
+            qcs_code_gap(writer, last, sample < estimate ? -gap : gap);
+            qcs_code_excess(writer, last, (error - bound - 1) >> qcs_excess_shift(bound));
+        }
+    }
+}
+
+static inline void qcs_put_corrections(qcs_writer *writer, const qcs_chain *chain)
+{
+    qcs_miss last;
+    last.end = last.gap = last.excess = 0;
+    for (unsigned channel = 0; channel < QCS_CHANNELS; channel++) {
+        const qcs_ruler output = qcs_output_ruler(channel, QCS_SETTING(chain->now, channel));
+        const uint32_t bound = (uint32_t)qcs_rom32(qcs_bounds + channel);
+        for (size_t row = 0; row < QCS_HOP; row += QCS_CHECKED_AT_ONCE)
+            if (qcs_may_miss(chain->rows + row * QCS_CHANNELS + channel, chain->work + channel * QCS_HOP + row, &output,
+                             bound))
+                qcs_put_misses(writer, chain, &last, channel, row);
+    }
+    qcs_code_gap(writer, &last, 0);
+}
+
+#else
+
+static inline void qcs_take_corrections(qcs_reader *reader, qcs_sample *rows)
+{
+    const int64_t highest = sizeof(qcs_sample) == 2 ? INT16_MAX : INT32_MAX;
+    qcs_miss last = {0, 0, 0};
+    for (int32_t gap; (gap = qcs_code_gap(reader, &last, 0)) != 0;) {
+        if (last.end > QCS_FRAME) {
+            reader->malformed = 1;
+            return;
+        }
+        const uint32_t channel = (last.end - 1) / QCS_HOP, bound = (uint32_t)qcs_rom32(qcs_bounds + channel);
+        const int64_t unit = INT64_C(1) << qcs_excess_shift(bound), beyond = unit - 1 - bound;
+        const int64_t size =
+            qcs_code_excess(reader, &last, 0) * unit + bound + 1 + (beyond > unit / 4 ? beyond : unit / 4);
+        qcs_sample *sample = rows + (last.end - 1) % QCS_HOP * QCS_CHANNELS + channel;
+        const int64_t corrected = gap < 0 ? *sample - size : *sample + size;
+        *sample = (qcs_sample)(corrected > highest ? highest : corrected < ~highest ? ~highest : corrected);
+    }
+}
+
+#endif
+
+#endif

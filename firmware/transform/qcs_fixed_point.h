@@ -1,0 +1,161 @@
+/* The transform chain's integer operations. Twin of qcs_embed/codec/transform/fixed_point.py. */
+#ifndef QCS_FIXED_POINT_H
+#define QCS_FIXED_POINT_H
+
+#include "qcs_layer.h"
+
+#define QCS_FRACTION 10 /* bits of a coefficient below one quantizer step */
+#define QCS_ONE (UINT32_C(1) << QCS_FRACTION)
+#define QCS_OCTAVE 64 /* an exponent e stands for the factor 2^(e / QCS_OCTAVE) */
+
+#if defined(__GNUC__) && defined(__ARM_FEATURE_DSP) && !defined(__aarch64__) && !defined(QCS_PORTABLE)
+#define QCS_HAS_DSP 1
+#else
+#define QCS_HAS_DSP 0
+#endif
+
+#define QCS_PRAGMA(text) _Pragma(#text)
+#if defined(__clang__) && !defined(__x86_64__) && !defined(__aarch64__)
+#define QCS_UNROLL_BY(times) QCS_PRAGMA(unroll times)
+#elif !defined(__clang__) && __GNUC__ >= 8 && !defined(__AVR__)
+#define QCS_UNROLL_BY(times) QCS_PRAGMA(GCC unroll times)
+#else
+#define QCS_UNROLL_BY(times) /* on a gateway, it would keep clang from vectorising */
+#endif
+
+/* Two's complement, but unsigned so that sums may wrap. Both ends wrap alike, and the guard corrects the result. */
+typedef uint32_t qcs_value;
+
+/* Two int16 factors in one word. */
+typedef int32_t qcs_pair;
+
+QCS_INLINE qcs_value qcs_shifted(qcs_value value, unsigned right)
+{
+    return (qcs_value)((int32_t)value >> right);
+}
+
+QCS_INLINE uint32_t qcs_size(int32_t value)
+{
+    return value < 0 ? 0 - (uint32_t)value : (uint32_t)value;
+}
+
+QCS_INLINE int qcs_sign(int32_t value)
+{
+    return (value > 0) - (value < 0);
+}
+
+QCS_INLINE uint32_t qcs_at_most(uint32_t value, uint32_t most)
+{
+    return value < most ? value : most;
+}
+
+QCS_INLINE int32_t qcs_between(int32_t value, int32_t lowest, int32_t highest)
+{
+    return value < lowest ? lowest : value > highest ? highest : value;
+}
+
+/* value * factor / 2^16, rounded down. The factor must fit an int16. */
+QCS_INLINE qcs_value qcs_times(qcs_value value, int32_t factor)
+{
+#if QCS_HAS_DSP
+    __asm__("smulwb %0, %1, %2" : "=r"(value) : "r"(value), "r"(factor));
+    return value;
+#elif defined(__AVR__) || (defined(__thumb__) && !defined(__thumb2__))
+    return (qcs_value)(((int32_t)value >> 16) * factor) + (qcs_value)((int32_t)(value & 0xFFFF) * factor >> 16);
+#else
+    return (qcs_value)((int64_t)(int32_t)value * (factor * 65536) >> 32);
+#endif
+}
+
+QCS_INLINE qcs_value qcs_add_times(qcs_value sum, qcs_value value, int32_t factor)
+{
+#if QCS_HAS_DSP
+    __asm__("smlawb %0, %1, %2, %3" : "=r"(sum) : "r"(value), "r"(factor), "r"(sum));
+    return sum;
+#else
+    return sum + qcs_times(value, factor);
+#endif
+}
+
+/* The halves of a pair as factors. The DSP instructions take the low one as it is. */
+QCS_INLINE int32_t qcs_low(qcs_pair pair)
+{
+    return QCS_HAS_DSP ? pair : (int16_t)pair;
+}
+
+QCS_INLINE qcs_value qcs_add_times_high(qcs_value sum, qcs_value value, qcs_pair pair)
+{
+#if QCS_HAS_DSP
+    __asm__("smlawt %0, %1, %2, %3" : "=r"(sum) : "r"(value), "r"(pair), "r"(sum));
+    return sum;
+#else
+    return sum + qcs_times(value, pair >> 16);
+#endif
+}
+
+QCS_INLINE qcs_value qcs_times_high(qcs_value value, qcs_pair pair)
+{
+#if QCS_HAS_DSP
+    __asm__("smulwt %0, %1, %2" : "=r"(value) : "r"(value), "r"(pair));
+    return value;
+#else
+    return qcs_times(value, pair >> 16);
+#endif
+}
+
+/* 2^(14 + n / 64) */
+static const int16_t qcs_mantissas[QCS_OCTAVE] QCS_ROM = {
+    16384, 16562, 16743, 16925, 17109, 17296, 17484, 17674, 17867, 18061, 18258, 18457, 18658, 18861, 19066, 19274,
+    19484, 19696, 19911, 20127, 20347, 20568, 20792, 21019, 21247, 21479, 21713, 21949, 22188, 22430, 22674, 22921,
+    23170, 23423, 23678, 23936, 24196, 24460, 24726, 24995, 25268, 25543, 25821, 26102, 26386, 26674, 26964, 27258,
+    27554, 27855, 28158, 28464, 28774, 29088, 29405, 29725, 30048, 30376, 30706, 31041, 31379, 31720, 32066, 32415};
+
+/* A power of two to 14 bits, ready to multiply by. */
+typedef struct {
+    unsigned left, right;
+    int32_t mantissa;
+    qcs_value half;
+} qcs_factor;
+
+QCS_INLINE qcs_factor qcs_factor_of(int exponent)
+{
+    const int whole = (exponent >> 6) + 2;
+    qcs_factor factor;
+    factor.left = whole > 0 ? (unsigned)whole : 0;
+    factor.right = whole < 0 ? (unsigned)-whole : 0;
+    factor.mantissa = qcs_rom16(qcs_mantissas + ((unsigned)exponent & 63));
+    factor.half = UINT32_C(1) << factor.right >> 1;
+    return factor;
+}
+
+QCS_INLINE qcs_value qcs_scale(qcs_value value, const qcs_factor *factor)
+{
+    return qcs_shifted(qcs_add_times(factor->half, value << factor->left, factor->mantissa), factor->right);
+}
+
+/* Of a value that is not 0. */
+QCS_INLINE unsigned qcs_width(uint32_t value)
+{
+#if defined(__GNUC__) && (defined(__ARM_FEATURE_CLZ) || defined(__x86_64__) || defined(__wasm__))
+    return 32 - (unsigned)__builtin_clz(value);
+#else
+    unsigned length = 0;
+    for (; value >= 16; value >>= 4)
+        length += 4;
+    return length + 1 + (unsigned)(UINT32_C(0xFFFFAA50) >> 2 * value & 3); /* 2 bits for each of 0 to 15 */
+#endif
+}
+
+/* About 16 log2(1 + value / 16), for values under 2^31. */
+QCS_INLINE uint32_t qcs_compand(uint32_t value)
+{
+    const unsigned shift = qcs_width((value + 16) >> 4) - 1;
+    return 16 * shift + ((value + 16) >> shift) - 16;
+}
+
+QCS_INLINE uint32_t qcs_expand(uint32_t code)
+{
+    return ((16 + (code & 15)) << (code >> 4)) - 16;
+}
+
+#endif

@@ -1,0 +1,102 @@
+/* Signed whole numbers under trained tables. Twin of qcs_embed/codec/transform/numbers.py.
+ *
+ * Whatever is coded is written once for both ends: the sensor's calls write the value and return it, and the
+ * gateway's calls ignore it and return what they read. QCS_WRITES tells which end this is. */
+#ifndef QCS_NUMBERS_H
+#define QCS_NUMBERS_H
+
+#include "qcs_fixed_point.h"
+
+#define QCS_CLASS_BITS 6
+#define QCS_EVEN 128u /* odds of a negative sign, in 256 */
+#define QCS_UNSIGNED 0u
+
+/* The first slots of a class stand for a negative number. */
+QCS_INLINE uint32_t qcs_negative_slots(uint32_t slots, unsigned odds)
+{
+    return 1 + ((slots - 2) * odds >> 8);
+}
+
+QCS_INLINE uint32_t qcs_edge(const int16_t *edges, unsigned kind)
+{
+    return 2 * (uint32_t)qcs_rom16(edges + kind);
+}
+
+#if QCS_WRITES
+
+typedef qcs_writer qcs_coder;
+
+QCS_INLINE int qcs_code_flag(qcs_coder *writer, int bit, uint32_t slots_of_one)
+{
+    qcs_put_flag(writer, bit, slots_of_one);
+    return bit;
+}
+
+static void qcs_put_nonzero(qcs_writer *writer, const int16_t *edges, unsigned classes, int32_t value, unsigned odds)
+{
+    const uint32_t size = qcs_size(value);
+    unsigned extra = qcs_width(size | 2) - 2;
+    const unsigned kind = (unsigned)(size >> extra) + 2 * extra, shown = kind < classes ? kind : classes - 1;
+    const uint32_t start = qcs_edge(edges, shown), slots = qcs_edge(edges, shown + 1) - start;
+    const uint32_t negative = qcs_negative_slots(slots, odds);
+    qcs_put(writer, value < 0 ? start : start + negative, value < 0 ? negative : slots - negative);
+    if (shown == classes - 1)
+        qcs_put_bits(writer, kind, QCS_CLASS_BITS);
+    while (extra) {
+        const unsigned count = extra < 15 ? extra : 15;
+        extra -= count;
+        qcs_put_bits(writer, size >> extra & ((UINT32_C(1) << count) - 1), count);
+    }
+}
+
+QCS_INLINE int32_t qcs_code_number(qcs_coder *writer, const int16_t *edges, unsigned classes, int32_t value,
+                                   unsigned odds)
+{
+    if (value)
+        qcs_put_nonzero(writer, edges, classes, value, odds);
+    else
+        qcs_put_flag(writer, 0, QCS_TOTAL - qcs_edge(edges, 1));
+    return value;
+}
+
+#else
+
+typedef qcs_reader qcs_coder;
+
+QCS_INLINE int qcs_code_flag(qcs_coder *reader, int bit, uint32_t slots_of_one)
+{
+    (void)bit;
+    return qcs_take_flag(reader, slots_of_one);
+}
+
+QCS_INLINE int32_t qcs_code_number(qcs_coder *reader, const int16_t *edges, unsigned classes, int32_t value,
+                                   unsigned odds)
+{
+    const uint32_t slot = qcs_peek(reader);
+    unsigned kind = 0;
+    (void)value;
+    while (qcs_edge(edges, kind + 1) <= slot)
+        kind++;
+    const uint32_t start = qcs_edge(edges, kind), slots = qcs_edge(edges, kind + 1) - start;
+    const uint32_t negative = kind ? qcs_negative_slots(slots, odds) : 0;
+    const int is_negative = slot < start + negative;
+    qcs_take(reader, is_negative ? start : start + negative, is_negative ? negative : slots - negative);
+    if (kind == classes - 1)
+        kind = (unsigned)qcs_take_bits(reader, QCS_CLASS_BITS);
+    unsigned extra = kind < 4 ? 0 : kind / 2 - 1;
+    uint32_t size = kind - 2 * extra;
+    while (extra) {
+        const unsigned count = extra < 15 ? extra : 15;
+        extra -= count;
+        size = size << count | qcs_take_bits(reader, count);
+    }
+    return (int32_t)(is_negative ? 0 - size : size);
+}
+
+#endif
+
+/* For a two-dimensional array of tables. */
+#define QCS_CODE_NUMBER(coder, tables, table, value, odds)                                                             \
+    qcs_code_number(coder, (tables)[table], sizeof *(tables) / sizeof **(tables) - 1, value, odds)
+
+#endif

@@ -1,0 +1,142 @@
+/* From features to a scale, which picks a table. Twin of qcs_embed/codec/transform/scale_models.py.
+ *
+ * There is one model for groups and one for levels. Each is a network if it has QCS_..._UNITS, and else a weighted
+ * sum. QCS_..._USES has a bit for each feature that matters, so that the compiler drops the work for the others. */
+#ifndef QCS_SCALE_MODELS_H
+#define QCS_SCALE_MODELS_H
+
+#include "qcs_fixed_point.h"
+
+#define QCS_SCALES 64u
+#define QCS_GROUP_FEATURES 10u
+#define QCS_LEVEL_FEATURES 8u
+
+QCS_INLINE uint32_t qcs_weigh(uint32_t total, const int16_t *weights, const uint32_t *features, unsigned count,
+                              uint32_t uses)
+{
+    QCS_UNROLL_BY(10)
+    for (unsigned n = 0; n < count; n++)
+        if (uses >> n & 1)
+            total += features[n] * (uint32_t)qcs_rom16(weights + n);
+    return total;
+}
+
+QCS_INLINE unsigned qcs_sum_scale(uint32_t total)
+{
+    return (unsigned)qcs_at_most(qcs_compand(total >> 8) >> 2, QCS_SCALES - 1);
+}
+
+/* Adds the companded features' share to each unit's sum. A word of weights has those of two features, for one unit. */
+QCS_INLINE void qcs_excite(int32_t *sums, const int32_t *before, unsigned units, const qcs_pair *weights,
+                           const uint32_t *features, unsigned count, uint32_t uses)
+{
+    uint32_t inputs[QCS_GROUP_FEATURES / 2];
+    QCS_UNROLL_BY(5)
+    for (unsigned n = 0; n < count; n += 2)
+        inputs[n / 2] =
+            (uses >> n & 1 ? qcs_compand(features[n]) : 0) | (uses >> n & 2 ? qcs_compand(features[n + 1]) << 16 : 0);
+#if defined(__GNUC__) && defined(__SSE2__) && !defined(QCS_PORTABLE)
+    typedef int32_t words __attribute__((vector_size(16), aligned(4), may_alias));
+    typedef int16_t halves __attribute__((vector_size(16)));
+    for (unsigned unit = 0; unit < units; unit += 4) {
+        words sum = *(const words *)(before + unit);
+        for (unsigned pair = 0; pair < count / 2; pair++) {
+            const int32_t input = (int32_t)inputs[pair];
+            const words own = *(const words *)(weights + pair * units + unit), spread = {input, input, input, input};
+            sum += (words)__builtin_ia32_pmaddwd128((halves)own, (halves)spread);
+        }
+        *(words *)(sums + unit) = sum;
+    }
+#else
+    QCS_UNROLL_BY(8)
+    for (unsigned unit = 0; unit < units; unit++) {
+        int32_t sum = before[unit];
+        QCS_UNROLL_BY(5)
+        for (unsigned pair = 0; pair < count / 2; pair++) {
+            if (!(uses >> 2 * pair & 3))
+                continue;
+            const qcs_pair own = qcs_rom32(weights + pair * units + unit);
+#if QCS_HAS_DSP
+            __asm__("smlad %0, %1, %2, %0" : "+r"(sum) : "r"(own), "r"(inputs[pair]));
+#else
+            sum += (int16_t)own * (int32_t)(inputs[pair] & 0xFFFF) + (own >> 16) * (int32_t)(inputs[pair] >> 16);
+#endif
+        }
+        sums[unit] = sum;
+    }
+#endif
+}
+
+QCS_INLINE void qcs_start_units(int32_t *sums, const int32_t *bias, unsigned units, const qcs_pair *weights,
+                                const uint32_t *shared, uint32_t uses)
+{
+    for (unsigned unit = 0; unit < units; unit++)
+        sums[unit] = qcs_rom32(bias + unit);
+    qcs_excite(sums, sums, units, weights, shared, QCS_GROUP_FEATURES, uses);
+}
+
+QCS_INLINE unsigned qcs_network_scale(const int32_t *sums, unsigned units, const int16_t *weights, int32_t total)
+{
+    QCS_UNROLL_BY(8)
+    for (unsigned unit = 0; unit < units; unit++)
+        total += (int16_t)((sums[unit] > 0 ? sums[unit] : 0) >> 8) * (int32_t)qcs_rom16(weights + unit);
+    return (unsigned)qcs_between(total >> 13, 0, QCS_SCALES - 1);
+}
+
+QCS_INLINE unsigned qcs_group_scale(const uint32_t *shared, unsigned set)
+{
+#if QCS_GROUP_UNITS
+    int32_t sums[QCS_GROUP_UNITS];
+    (void)set;
+    qcs_start_units(sums, qcs_group_bias, QCS_GROUP_UNITS, qcs_group_weights, shared, QCS_GROUP_USES);
+    return qcs_network_scale(sums, QCS_GROUP_UNITS, qcs_group_output, QCS_GROUP_OUTPUT_BIAS);
+#else
+    const uint32_t bias = (uint32_t)qcs_rom32(qcs_group_bias + set);
+    return qcs_sum_scale(qcs_weigh(bias, qcs_group_weights[set], shared, QCS_GROUP_FEATURES, QCS_GROUP_USES));
+#endif
+}
+
+/* The share of the level model's work that is the same throughout a group. */
+#if QCS_LEVEL_UNITS
+
+typedef struct {
+    int32_t sums[QCS_LEVEL_UNITS];
+} qcs_partial;
+
+QCS_INLINE void qcs_start_partial(qcs_partial *partial, const uint32_t *shared, unsigned set)
+{
+    (void)set;
+    qcs_start_units(partial->sums, qcs_level_bias, QCS_LEVEL_UNITS, qcs_level_weights, shared, QCS_LEVEL_USES);
+}
+
+QCS_INLINE unsigned qcs_level_scale(const qcs_partial *partial, const uint32_t *features)
+{
+    int32_t sums[QCS_LEVEL_UNITS];
+    qcs_excite(sums, partial->sums, QCS_LEVEL_UNITS, qcs_level_weights + QCS_GROUP_FEATURES / 2 * QCS_LEVEL_UNITS,
+               features, QCS_LEVEL_FEATURES, QCS_LEVEL_USES >> QCS_GROUP_FEATURES);
+    return qcs_network_scale(sums, QCS_LEVEL_UNITS, qcs_level_output, QCS_LEVEL_OUTPUT_BIAS);
+}
+
+#else
+
+typedef struct {
+    uint32_t total;
+    const int16_t *weights;
+} qcs_partial;
+
+QCS_INLINE void qcs_start_partial(qcs_partial *partial, const uint32_t *shared, unsigned set)
+{
+    const uint32_t bias = (uint32_t)qcs_rom32(qcs_level_bias + set);
+    partial->total = qcs_weigh(bias, qcs_level_weights[set], shared, QCS_GROUP_FEATURES, QCS_LEVEL_USES);
+    partial->weights = qcs_level_weights[set] + QCS_GROUP_FEATURES;
+}
+
+QCS_INLINE unsigned qcs_level_scale(const qcs_partial *partial, const uint32_t *features)
+{
+    const uint32_t uses = QCS_LEVEL_USES >> QCS_GROUP_FEATURES;
+    return qcs_sum_scale(qcs_weigh(partial->total, partial->weights, features, QCS_LEVEL_FEATURES, uses));
+}
+
+#endif
+
+#endif

@@ -1,0 +1,106 @@
+/* Chooses each frame's gains and baselines from its newest window.
+ * Twin of Tracker in qcs_embed/codec/transform/scaling.py. */
+#ifndef QCS_TRACKER_H
+#define QCS_TRACKER_H
+
+#include "qcs_settings.h"
+
+#define QCS_LEVEL_ROWS 256u
+#define QCS_LARGEST_LEAP (2 * QCS_OCTAVE)
+
+static inline int64_t qcs_window_sum(const qcs_sample *samples)
+{
+    int64_t sum = 0;
+    int32_t narrow_sum = 0; /* faster, and enough for 16-bit samples */
+    QCS_UNROLL_BY(8)
+    for (size_t row = 0; row < QCS_HOP; row++) {
+        if (sizeof(qcs_sample) == 2)
+            narrow_sum += samples[row * QCS_CHANNELS];
+        else
+            sum += samples[row * QCS_CHANNELS];
+    }
+    return sum + narrow_sum;
+}
+
+static inline qcs_value qcs_next_baseline(unsigned channel, qcs_setting setting, int64_t sum)
+{
+    const qcs_value mean = (qcs_value)(sum >> (qcs_width(QCS_HOP) - 1)) - (qcs_value)qcs_rom32(qcs_offsets + channel);
+    const uint32_t grid = UINT32_C(1) << qcs_grid_shift(channel, setting.gain), kept = setting.baseline & (0 - grid);
+    return mean - kept + grid <= 2 * grid ? kept : (mean + grid / 2) & (0 - grid);
+}
+
+#if QCS_FOLLOWS
+
+/* The exponent of the square root, roughly. */
+static inline int qcs_half_log(uint64_t squares)
+{
+    const unsigned dropped = squares >> 32 ? qcs_width((uint32_t)(squares >> 32)) : 0;
+    const uint32_t top = (uint32_t)(squares >> dropped) | 1;
+    const unsigned length = qcs_width(top);
+    return 32 * ((int)(dropped + length) - 2) + (int)(top << (32 - length) >> 26);
+}
+
+static inline uint64_t qcs_window_squares(const qcs_sample *samples)
+{
+    uint64_t squares = 0;
+    QCS_UNROLL_BY(4)
+    for (size_t row = 0; row < QCS_HOP; row++) {
+        const int32_t sample = samples[row * QCS_CHANNELS];
+        squares += sizeof(qcs_sample) == 2 ? (uint32_t)(sample * sample) : (uint64_t)((int64_t)sample * sample);
+    }
+    return squares;
+}
+
+/* Levels are measured over blocks of rows. They start as short as a window, and double up to QCS_LEVEL_ROWS. */
+static inline int qcs_next_gain(qcs_chain *chain, unsigned channel, const qcs_sample *samples, int64_t sum)
+{
+    const unsigned rows = chain->meter.rows + (unsigned)QCS_HOP, shift = qcs_width(rows) - 1;
+    const int gain = chain->now.gains[channel], is_first = !chain->meter.block;
+    uint64_t squares = qcs_window_squares(samples);
+    if (chain->meter.rows) {
+        sum += chain->meter.sums[channel];
+        squares += chain->meter.squares[channel];
+    }
+    chain->meter.sums[channel] = sum;
+    chain->meter.squares[channel] = squares;
+    if (rows < chain->meter.block)
+        return gain;
+
+    const uint64_t mean = (uint64_t)(sum >> shift);
+    const int level = qcs_half_log(squares - mean * (2 * (uint64_t)sum - (mean << shift))) - 32 * (int)shift;
+    const int last = is_first || QCS_SPAN == 1 ? level : chain->meter.levels[channel];
+    const int lower = level < last ? level : last, least = level + last - lower - QCS_LARGEST_LEAP;
+    const int above = (lower > least ? lower : least) - qcs_rom16(qcs_reference_levels + channel);
+    chain->meter.levels[channel] = (int16_t)level;
+    if (!is_first && qcs_size(above - gain * (1 << QCS_GAIN_SPACING)) < 1u << QCS_GAIN_SPACING)
+        return gain;
+    return qcs_allowed_gain(channel, (above + (1 << QCS_GAIN_SPACING >> 1)) >> QCS_GAIN_SPACING);
+}
+
+#endif
+
+static inline void qcs_start_tracking(qcs_chain *chain)
+{
+    qcs_clear(&chain->now, sizeof chain->now);
+#if QCS_FOLLOWS
+    chain->meter.rows = chain->meter.block = 0;
+#endif
+}
+
+/* Call it for each channel in turn. */
+static inline qcs_setting qcs_next_setting(qcs_chain *chain, unsigned channel)
+{
+    const qcs_sample *samples = chain->rows + QCS_DELAY * QCS_FRAME + channel;
+    const int64_t sum = qcs_window_sum(samples);
+#if QCS_FOLLOWS
+    chain->now.gains[channel] = (int16_t)qcs_next_gain(chain, channel, samples, sum);
+    if (channel + 1 == QCS_CHANNELS && (chain->meter.rows += QCS_HOP) >= chain->meter.block) {
+        chain->meter.block = (uint16_t)qcs_at_most(2u * chain->meter.rows, QCS_LEVEL_ROWS);
+        chain->meter.rows = 0;
+    }
+#endif
+    chain->now.baselines[channel] = qcs_next_baseline(channel, QCS_SETTING(chain->now, channel), sum);
+    return QCS_SETTING(chain->now, channel);
+}
+
+#endif

@@ -1,0 +1,174 @@
+"""From samples to steps: each channel loses a baseline, and is divided by its step. Twin of qcs_scaling.h.
+
+The baseline moves only when the signal has left it far behind, so an offset costs few bits and no precision.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from qcs_embed.codec.checks import need, need_array
+from qcs_embed.codec.rangecoder import TOTAL, RangeReader, RangeWriter
+from qcs_embed.codec.stage import Stage
+from qcs_embed.codec.transform import numbers
+from qcs_embed.codec.transform.fixed_point import OCTAVE, scale
+
+FINEST_STEP, COARSEST_STEP = -2 * OCTAVE, 20 * OCTAVE  # exponents, of a step in codes
+WIDEST_GRID = 10  # octaves above the step
+LEVEL_ROWS = 256  # the fewest over which a level is measured, once the stream has that many
+LARGEST_LEAP = 2 * OCTAVE  # how far a lapped frame's step may lie under that of its louder half
+
+
+class Setting(NamedTuple):
+    """What a frame says of each channel: int32 (..., channels)."""
+
+    gains: np.ndarray
+    baselines: np.ndarray  # in codes, from the channel's offset
+
+
+def stacked(settings: list[Setting]) -> Setting:
+    """With an axis of frames."""
+    return Setting(*np.array(settings, np.int32).swapaxes(0, 1))
+
+
+class Follower(Stage, tag="follower", frozen=True):
+    """Lets each channel's step follow its level: its RMS about its own mean."""
+
+    spacing: int  # a gain of 1 adds 2^spacing to the step's exponent
+    references: np.ndarray  # int16 (channels,): the level's exponent at which the gain is 0
+    lowest: np.ndarray  # int16 (channels,): of the gain
+    highest: np.ndarray
+
+    def describe(self) -> str:
+        return "a step that follows the level"
+
+    def gains(self, levels: np.ndarray, before: np.ndarray | None) -> np.ndarray:
+        """A gain stays until the level is a whole spacing from it, since each change costs bits."""
+        above = levels - self.references
+        gains = np.clip(above + (1 << self.spacing >> 1) >> self.spacing, self.lowest, self.highest)
+        if before is None:
+            return gains
+        return np.where(np.abs(above - (before << self.spacing)) < 1 << self.spacing, before, gains)
+
+
+class Scaling(Stage, tag="scaling", frozen=True):
+    offsets: np.ndarray  # int32 (channels,), in codes
+    exponents: np.ndarray  # int16 (channels,): of the step in codes, at gain 0
+    grids: np.ndarray  # int8 (channels,): a baseline is a multiple of about 2^grid steps
+    follower: Follower | None
+    change_slots: np.ndarray  # int16 (4,): of a change in the gains, cold and warm, and then in the baselines
+    edges: np.ndarray  # the tables for those changes
+
+    def describe(self) -> str:
+        return self.follower.describe() if self.follower else ""
+
+    def check(self, channels: int) -> None:
+        need_array(self.offsets, "int32", (channels,), "offsets")
+        need_array(self.exponents, "int16", (channels,), "steps", FINEST_STEP, COARSEST_STEP)
+        need_array(self.grids, "int8", (channels,), "baseline grids", 0, WIDEST_GRID)
+        need_array(self.change_slots, "int16", (4,), "odds of a change", 1, TOTAL - 1)
+        numbers.check_tables(self.edges, 4, "tables for changes")
+        if follower := self.follower:
+            need(0 <= follower.spacing <= 6, "spacing of gains")
+            need_array(follower.references, "int16", (channels,), "reference levels", -4096, 4096)
+            need_array(follower.lowest, "int16", (channels,), "gains", -4096, 0)
+            need_array(follower.highest, "int16", (channels,), "gains", 0, 4096)
+            extremes = self.steps(np.array([follower.lowest, follower.highest], np.int32))
+            need(extremes.min() >= FINEST_STEP and extremes.max() <= COARSEST_STEP, "gains")
+
+    def steps(self, gains: np.ndarray) -> np.ndarray:
+        """Exponents."""
+        return self.exponents + (gains << (self.follower.spacing if self.follower else 0))
+
+    def grid_shifts(self, gains: np.ndarray) -> np.ndarray:
+        return np.maximum(self.steps(gains) // OCTAVE + self.grids, 0)
+
+    def resting(self) -> Setting:
+        return Setting(*np.zeros((2, len(self.offsets)), np.int32))
+
+    def to_steps(self, samples: np.ndarray, setting: Setting, unit: int) -> np.ndarray:
+        """Of (..., channels, rows). `unit` is the exponent of one step in the result."""
+        centred = samples.astype(np.int32) - (self.offsets + setting.baselines)[..., None]
+        return scale(centred, unit - self.steps(setting.gains)[..., None])
+
+    def to_samples(self, values: np.ndarray, setting: Setting, unit: int) -> np.ndarray:
+        centred = scale(values, self.steps(setting.gains)[..., None] - unit)
+        return centred + (self.offsets + setting.baselines)[..., None]
+
+    def changes(self, setting: Setting, before: Setting) -> tuple[np.ndarray, np.ndarray]:
+        """What is sent: of the gains, and of the baselines on their grids."""
+        shifts = self.grid_shifts(setting.gains)
+        return setting.gains - before.gains, (setting.baselines >> shifts) - (before.baselines >> shifts)
+
+    def write(self, writer: RangeWriter, setting: Setting, before: Setting, warm: bool) -> None:
+        gains, baselines = self.changes(setting, before)
+        if self.follower:
+            self._write_changes(writer, gains, int(warm))
+        self._write_changes(writer, baselines, 2 + warm)
+
+    def _write_changes(self, writer: RangeWriter, changes: np.ndarray, table: int) -> None:
+        writer.put_flag(bool(changes.any()), int(self.change_slots[table]))
+        if changes.any():
+            for change in changes.tolist():
+                numbers.put(writer, self.edges[table].tolist(), change)
+
+    def read(self, reader: RangeReader, before: Setting, warm: bool) -> Setting:
+        gains = before.gains
+        if self.follower:
+            gains = np.clip(gains + self._read_changes(reader, int(warm)), self.follower.lowest, self.follower.highest)
+        shifts = self.grid_shifts(gains)
+        return Setting(gains, (before.baselines >> shifts) + self._read_changes(reader, 2 + warm) << shifts)
+
+    def _read_changes(self, reader: RangeReader, table: int) -> np.ndarray:
+        if not reader.take_flag(int(self.change_slots[table])):
+            return np.zeros_like(self.offsets)
+        return np.array([numbers.take(reader, self.edges[table].tolist()) for _ in self.offsets], np.int32)
+
+
+def _half_log(squares: int) -> int:
+    """The exponent of the square root, roughly."""
+    length = (squares | 1).bit_length()
+    return 32 * (length - 2) + ((squares | 1) << 6 >> length)
+
+
+class _LevelMeter:
+    """Measures over blocks of rows. They start as short as a window, and double up to LEVEL_ROWS."""
+
+    def __init__(self, lapped: bool) -> None:
+        self._lapped, self._block = lapped, 0
+        self._rows: list[np.ndarray] = []
+        self._last: np.ndarray | None = None
+
+    def levels(self, window: np.ndarray) -> np.ndarray | None:
+        """Exponents, if this window ends a block."""
+        self._rows.append(window)
+        if len(self._rows) * len(window) < self._block:
+            return None
+        block, self._rows = np.concatenate(self._rows, dtype=np.int64), []
+        self._block = min(2 * len(block), LEVEL_ROWS)
+        squares = np.square((block - block.sum(0) // len(block)).view(np.uint64)).sum(0)
+        levels = np.array([_half_log(total) for total in squares.tolist()]) - 32 * (len(block).bit_length() - 1)
+        last, self._last = levels if self._last is None or not self._lapped else self._last, levels
+        return np.maximum(np.minimum(levels, last), np.maximum(levels, last) - LARGEST_LEAP).astype(np.int32)
+
+
+class Tracker:
+    """Chooses the setting of each frame of a stream, on the sensor."""
+
+    def __init__(self, scaling: Scaling, lapped: bool) -> None:
+        self._scaling, self._meter, self._started = scaling, _LevelMeter(lapped), False
+        self._setting = scaling.resting()
+        self._shifts = scaling.grid_shifts(self._setting.gains)
+
+    def next(self, window: np.ndarray) -> Setting:
+        """From the frame's newest window, (hop, channels)."""
+        scaling, (gains, baselines) = self._scaling, self._setting
+        if scaling.follower and (levels := self._meter.levels(window)) is not None:
+            gains = scaling.follower.gains(levels, gains if self._started else None)
+            self._shifts = scaling.grid_shifts(gains)
+        means = (window.sum(0, dtype=np.int64) // len(window)).astype(np.int32) - scaling.offsets
+        grid = np.int32(1) << self._shifts
+        kept = baselines & -grid
+        near = (-grid <= means - kept) & (means - kept <= grid)
+        self._setting, self._started = Setting(gains, np.where(near, kept, means + (grid >> 1) & -grid)), True
+        return self._setting

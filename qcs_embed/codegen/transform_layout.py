@@ -1,0 +1,63 @@
+"""How the generated C stores the transform chain's tables. The headers in firmware/transform/ say the same."""
+
+from typing import Any
+
+import numpy as np
+
+from qcs_embed.codec.transform import contexts, fft
+
+
+def paired(values: np.ndarray) -> np.ndarray:
+    """Each two int16 along the last axis as one int32, the first in its low half."""
+    return np.ascontiguousarray(values, "<i2").view("<i4")
+
+
+def fft_swaps(points: int) -> np.ndarray:
+    """The pairs of points that bit reversal exchanges, as the places of their real parts."""
+    order = fft.bit_reversal(points)
+    firsts = np.flatnonzero(np.arange(points) < order)
+    return paired(2 * np.column_stack([firsts, order[firsts]]))
+
+
+def window_pairs(window: np.ndarray) -> np.ndarray:
+    return paired(np.column_stack([window, window[::-1]])[: len(window) // 2])
+
+
+def mix_pairs(matrices: np.ndarray) -> np.ndarray:
+    return paired(np.pad(matrices, [(0, 0), (0, 0), (0, -matrices.shape[-1] % 4)]))
+
+
+def unit_pairs(weights: np.ndarray) -> np.ndarray:
+    """For each pair of features in turn, each unit's two weights."""
+    return paired(weights).T
+
+
+def bit_mask(flags: np.ndarray) -> str:
+    return hex(sum(1 << place for place in np.flatnonzero(flags).tolist()))
+
+
+def as_bytes(values: np.ndarray) -> np.ndarray:
+    return values.astype(np.uint8)
+
+
+def signed_centres(centres: np.ndarray) -> np.ndarray:
+    """For the levels from -3 to 3."""
+    return np.concatenate([-centres[:0:-1], [0], centres[1:]])
+
+
+HELPERS: dict[str, Any] = {
+    function.__name__: function
+    for function in (
+        paired,
+        fft_swaps,
+        window_pairs,
+        mix_pairs,
+        unit_pairs,
+        bit_mask,
+        as_bytes,
+        signed_centres,
+        fft.fft_twiddles,
+        fft.dct_twiddles,
+        contexts.usual_of_groups,
+    )
+}

@@ -1,0 +1,79 @@
+"""Fits a quantizer's penalties and centres to coefficients."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from qcs_embed.codec.transform import quantizers
+from qcs_embed.codec.transform.chain import LARGEST_LEVEL
+from qcs_embed.codec.transform.fixed_point import OCTAVE
+from qcs_embed.codec.transform.quantizers import ACTIVITIES, GROUP, ONE, PENALISED, Quantizer, Rounding, Trellis
+from qcs_embed.codec.transform.transforms import Mdct, Wavelet
+
+# All of these were tuned on folds of five kinds of signal. A third more or less costs under 1%.
+BIT_PRICE = 0.11  # in squared steps. At high rates, theory gives ln(2) / 6
+QUIET = 0.75  # steps
+COARSE_STEP = 1.05  # coarse levels are simply rounded, so they need no finer step to make up for a dead zone
+TRELLIS_STEP = 0.58  # the spacing of a trellis's levels that gives the error of a plain step of 1
+TRELLIS_QUIET = 0.63  # steps; the trellis makes better use of small coefficients
+LARGEST_PENALTY = 7  # squared spacings: it fits an int16
+
+
+def band_norms(transform: Wavelet | Mdct, hop: int) -> np.ndarray:
+    """The RMS error that each band's coefficients cause for each of their own."""
+    count, coarse = hop.bit_length(), transform.coarse(hop).bit_length()
+    if isinstance(transform, Mdct):
+        return np.ones(count)
+    impulses = np.zeros((count, hop), np.int32)
+    impulses[np.arange(count), 3 << np.arange(count) >> 2] = 2**20  # in the middle of each band
+    norms = np.linalg.norm(transform.inverse(impulses) / 2**20, axis=1)
+    norms[:coarse] = norms[coarse - 1]
+    return norms
+
+
+def untrained(transform: Wavelet | Mdct, hop: int, trellis: bool) -> Rounding | Trellis:
+    """For coefficients in plain steps: its exponents bring a trellis to the same error."""
+    spacing = TRELLIS_STEP if trellis else 1
+    steps = np.where(np.arange(hop.bit_length()) < transform.coarse(hop).bit_length(), COARSE_STEP, spacing)
+    exponents = np.rint(OCTAVE * np.log2(band_norms(transform, hop) / steps)).astype(np.int16)
+    bits = np.tile(2 * np.log2(1 + spacing * np.append(np.arange(PENALISED), 0)), (ACTIVITIES, 1))
+    quiet = round(ONE * (TRELLIS_QUIET if trellis else QUIET) / spacing)
+    return (Trellis if trellis else Rounding)(exponents, quiet, _penalties(bits, spacing), np.zeros(4, np.int16))
+
+
+def _penalties(bits: np.ndarray, spacing: float) -> np.ndarray:
+    costs = np.minimum(BIT_PRICE / spacing**2 * bits, LARGEST_PENALTY)
+    return np.rint(costs * 4**quantizers.COST_FRACTION).astype(np.int16)
+
+
+def refitted(
+    quantizer: Rounding | Trellis, coefficients: np.ndarray, levels: np.ndarray, coarse: int
+) -> Rounding | Trellis:
+    """To the levels that it chose."""
+    values, quiet = quantizer.measure(coefficients, LARGEST_LEVEL[32])
+    sizes, live = np.abs(values), ~quiet.repeat(GROUP, -1)
+    live[..., :coarse] = False
+    kinds = np.minimum(np.abs(levels[live]), 3)
+    misses = np.clip(sizes[live] - np.abs(levels[live]) * ONE, -2 * ONE, 2 * ONE)
+    centres = np.bincount(kinds, misses, 4) / (np.bincount(kinds, minlength=4) + 20)
+    centres[0] = 0
+    bits = _bits(quantizer, quantizers.activities(sizes)[live], levels, live, coarse)
+    penalties = _penalties(bits, TRELLIS_STEP if quantizer.states == 2 else 1)
+    return replace(quantizer, penalties=penalties, centres=np.rint(np.clip(centres, -ONE, ONE)).astype(np.int16))
+
+
+def _bits(
+    quantizer: Quantizer, activities: np.ndarray, levels: np.ndarray, live: np.ndarray, coarse: int
+) -> np.ndarray:
+    """Of each level, in each class of activity."""
+    indices, odd = levels, np.zeros_like(levels)
+    if quantizer.states == 2:
+        indices, odd = quantizers.indices_and_states(levels, coarse)
+    seen = np.zeros((ACTIVITIES, 2, PENALISED + 1))
+    np.add.at(seen, (activities, odd[live], np.minimum(np.abs(indices[live]), PENALISED)), 1)
+    seen = seen[..., :PENALISED] + 4 * 0.6 ** np.arange(PENALISED)
+    bits = np.log2(seen.sum(-1, keepdims=True) / seen)
+    bits[..., 1:] += 1  # the sign
+    bits = np.maximum.accumulate(bits, -1)
+    level = np.arange(PENALISED)
+    by_level = bits[:, level % 2, (level + 1) // 2] if quantizer.states == 2 else bits[:, 0]
+    return np.column_stack([by_level, bits[:, 1, 0]])

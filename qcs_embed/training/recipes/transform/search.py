@@ -1,0 +1,183 @@
+"""Finds the best shape within the budget, one choice at a time."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from qcs_embed import limits
+from qcs_embed.codec.transform.chain import LONGEST_HOP, SHORTEST_HOP
+from qcs_embed.codec.transform.entropy import LONGEST_MEMORY
+from qcs_embed.training.candidates import allowance
+from qcs_embed.training.recipes.transform import shapes
+from qcs_embed.training.recipes.transform.shapes import Load, Shape
+from qcs_embed.training.recipes.transform.trials import Trial, Workshop
+
+FEWEST_SAMPLES = 32  # in a frame
+FEWEST_FRAMES = 4  # in the training data
+FIRST_COARSE = 8  # levels in a wavelet's coarse band, before the search moves it
+FIRST_TAPER, TAPERS = 2.5, (0.0, 2.5, 4.0, 6.0)
+FIRST_MEMORY = 2
+MOST_MIXES = 4
+WORTH_IT = 0.003  # the share of the cost that a richer shape must save
+NEAR = 1.06  # a transform that is within this of the best may still win once it is rich
+COSTLY_GUARD = 0.05  # from this share of the bits on, a finer step may pay for itself
+FINER = 0.87
+
+
+def hops(workshop: Workshop, taper: float | None) -> list[int]:
+    """Those that the options and the data allow, longest first."""
+    problem, sensor, allowed = workshop.problem, workshop.sensor, allowance(workshop.problem)
+    rows = sum(map(len, problem.train))
+
+    def possible(shape: Shape) -> bool:
+        delay = problem.max_delay(shape.hop, shape.span)
+        frame = shape.hop * sensor.channels
+        if frame * sensor.sample_bytes > limits.MAX_FRAME_BYTES or (delay is not None and delay < shape.hop):
+            return False
+        if shapes.ram(shape, sensor) > allowed.ram or shapes.flash(shape, sensor) > allowed.flash:
+            return False
+        if problem.options.window:
+            return shape.hop == problem.options.window
+        return frame >= FEWEST_SAMPLES and shape.hop * shape.span * FEWEST_FRAMES <= rows
+
+    lengths = (LONGEST_HOP >> halvings for halvings in range((LONGEST_HOP // SHORTEST_HOP).bit_length()))
+    return [hop for hop in lengths if possible(Shape(hop, taper=taper, lean=True))]
+
+
+class Search:
+    def __init__(self, workshop: Workshop) -> None:
+        self._workshop, self._problem, self._allowed = workshop, workshop.problem, allowance(workshop.problem)
+        self._lands, self._factor = self._problem.target.rms is not None, 1.0
+        self.trials: dict[Shape, Trial] = {}
+        self.correction = np.ones(3)  # of the estimated cycles, flash and RAM, from built code
+
+    def uses(self, shape: Shape, load: Load, level_bytes: int = 2) -> np.ndarray:
+        sensor = self._workshop.sensor
+        estimate = (
+            shapes.cycles(shape, sensor, load),
+            shapes.flash(shape, sensor),
+            shapes.ram(shape, sensor, level_bytes),
+        )
+        return self.correction * estimate
+
+    def uses_of(self, trial: Trial) -> np.ndarray:
+        return self.uses(trial.shape, trial.load, trial.codec.level_bits // 8)
+
+    def cost(self, trial: Trial) -> float:
+        return self._problem.cost(trial.bits, self.uses_of(trial)[0], trial.shape.hop, trial.shape.span)
+
+    def rank(self, trial: Trial) -> tuple[float, float]:
+        """How far over the budget, and then the cost."""
+        return max((self.uses_of(trial) / self._allowed).max(), 1), self.cost(trial)
+
+    def _tried(self, shape: Shape) -> Trial:
+        if shape not in self.trials:
+            self.trials[shape] = self._workshop.trial(shape, self._factor, self._lands)
+            self._factor = self.trials[shape].factor
+        return self.trials[shape]
+
+    def _fits(self, shape: Shape, load: Load) -> bool:
+        return bool((self.uses(shape, load) <= self._allowed).all())
+
+    def _climb(self, best: Trial, ladder: Iterable[Shape], patience: int = 0) -> Trial:
+        """Goes along while it gains, or until it has not gained `patience` more times."""
+        for shape in ladder:
+            if (self.uses(shape, best.load) / self._allowed).max() > self.rank(best)[0]:
+                break
+            trial = self._tried(shape)
+            (excess, cost), (best_excess, best_cost) = self.rank(trial), self.rank(best)
+            if (excess, cost * (1 + WORTH_IT)) < (best_excess, best_cost):
+                best = trial
+            elif (patience := patience - 1) < 0:
+                break
+        return best
+
+    def _equipped(self, shape: Shape) -> Shape:
+        """With what nearly always pays, if it fits: that changes which window is best."""
+        load = min(self.trials.values(), key=self.cost).load if self.trials else Load()
+        shape = shape._replace(lean=True)
+        if self._workshop.sensor.channels > 1 and self._fits(shape._replace(mixes=1), load):
+            shape = shape._replace(mixes=1)
+        if self._fits(shape._replace(lean=False), load):
+            shape = shape._replace(lean=False)
+        if shape.span > 1 and self._fits(shape._replace(memory=FIRST_MEMORY), load):
+            shape = shape._replace(memory=FIRST_MEMORY)
+        return shape
+
+    def _best_wavelet(self, lengths: list[int]) -> Trial:
+        def shape(hop: int, depth: int) -> Shape:
+            return self._equipped(Shape(hop, min(depth, hop.bit_length() - 2)))
+
+        hop, depth = lengths[0], max((lengths[0] // FIRST_COARSE).bit_length() - 1, 2)
+        best = self.with_best_step(self._tried(shape(hop, min(depth, 7))))
+        depth = best.shape.depth
+        best = self._climb(best, (shape(hop, deeper) for deeper in range(depth + 1, hop.bit_length() - 1)))
+        if best.shape.depth == depth:
+            best = self._climb(best, (shape(hop, shallower) for shallower in reversed(range(depth))))
+        return self._climb(best, (shape(shorter, best.shape.depth) for shorter in lengths[1:]))
+
+    def _best_mdct(self, lengths: list[int]) -> Trial:
+        def shape(hop: int, taper: float) -> Shape:
+            return self._equipped(Shape(hop, taper=taper))
+
+        best = self._tried(shape(lengths[0], FIRST_TAPER))
+        best = self._climb(best, (shape(hop, FIRST_TAPER) for hop in lengths[1:]), patience=1)
+        if self.cost(best) > NEAR**3 * min(map(self.cost, self.trials.values())):
+            return best
+        hop, first = best.shape.hop, TAPERS.index(FIRST_TAPER)
+        best = self._climb(best, (shape(hop, taper) for taper in reversed(TAPERS[:first])))
+        if best.shape.taper == FIRST_TAPER:
+            best = self._climb(best, (shape(hop, taper) for taper in TAPERS[first + 1 :]))
+        return best
+
+    def with_best_step(self, best: Trial) -> Trial:
+        """Where the bound rules, the step with the fewest bits. Then no other shape needs to land."""
+        if self._lands and best.guard_share < COSTLY_GUARD:
+            return best
+        first = best
+        for change in (FINER,) if self._problem.target.rms is not None else (FINER, 1 / FINER):
+            while (trial := self._workshop.trial(best.shape, best.factor * change, False)).bits < best.bits * (
+                1 - WORTH_IT
+            ):
+                best = trial
+            if best is not first:
+                self._lands, self._factor, self.trials = False, best.factor, {best.shape: best}
+                break
+        return best
+
+    def plain_bests(self) -> list[Trial]:
+        """The best wavelet and the best MDCT that are worth enriching, best first."""
+        bests = []
+        if lengths := hops(self._workshop, None):
+            bests.append(self._best_wavelet(lengths))
+        lengths = hops(self._workshop, FIRST_TAPER)
+        if lengths and not (bests and not self._fits(Shape(lengths[-1], taper=0, lean=True), bests[0].load)):
+            bests.append(self._best_mdct(lengths))
+        bests.sort(key=self.rank)
+        return [trial for trial in bests if self.cost(trial) < NEAR * self.cost(bests[0])]
+
+    def enriched(self, best: Trial) -> Trial:
+        """Each step is taken only if it pays, in the order of what it usually gains for its cycles."""
+        if best.shape.mixes:
+            mixed = self._climb(best, [best.shape._replace(mixes=MOST_MIXES)])
+            if mixed is best and not self._fits(best.shape._replace(mixes=MOST_MIXES), best.load):
+                mixed = self._climb(best, [best.shape._replace(mixes=2)])
+            unmixed = self._tried(best.shape._replace(mixes=0))
+            best = unmixed if self.rank(unmixed) < (self.rank(mixed)[0], self.cost(mixed) * (1 + WORTH_IT)) else mixed
+        best = self._climb(best, [best.shape._replace(lean=not best.shape.lean)])
+        best = self._climb(best, [best.shape._replace(trellis=True)])
+        if best.shape.memory is not None:
+            shape = best.shape
+            best = self._climb(best, (shape._replace(memory=n) for n in range(FIRST_MEMORY + 1, LONGEST_MEMORY + 1)))
+            if best.shape == shape:
+                best = self._climb(best, (shape._replace(memory=n) for n in reversed(range(FIRST_MEMORY))))
+        return self._climb(best, (best.shape._replace(units=units, lean=False) for units in (8, 16, 24)), patience=1)
+
+    @property
+    def lands(self) -> bool:
+        return self._lands
+
+    def hopeless(self, trial: Trial) -> bool:
+        """Richer shapes and more data gain a fifth at the most."""
+        return 0.8 * self.cost(trial) > self._problem.to_beat or not math.isfinite(trial.bits)

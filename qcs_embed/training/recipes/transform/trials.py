@@ -1,0 +1,217 @@
+"""Fits a chain of one shape to a sample of the recordings, and tells what it would send."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from qcs_embed.codec.transform import guard, numbers, quantizers
+from qcs_embed.codec.transform.chain import LARGEST_LEVEL, TransformCodec
+from qcs_embed.codec.transform.entropy import Layout
+from qcs_embed.codec.transform.fixed_point import OCTAVE
+from qcs_embed.codec.transform.guard import SparseGuard
+from qcs_embed.codec.transform.quantizers import ONE, Rounding, Trellis
+from qcs_embed.codec.transform.scaling import Setting
+from qcs_embed.codec.transform.signal_path import SignalPath
+from qcs_embed.training.candidates import allowance
+from qcs_embed.training.problem import Problem
+from qcs_embed.training.recipes.transform import excerpts, level_coder, mixing, quantizer, shapes, steps, tables
+from qcs_embed.training.recipes.transform.excerpts import Framed, Stretch
+from qcs_embed.training.recipes.transform.shapes import Load, Sensor, Shape
+
+LANDING_ROUNDS, CLOSE_ERROR = 8, 0.02  # a share of the squared error; the rest is carried over at BIT_PRICE
+LARGEST_FACTOR = 64  # a signal that is nearly all zeros at any step has no use for more
+QUANTIZER_SAMPLES = 150_000  # enough to fit the penalties and find the step
+HEADROOM = 4  # of levels over the largest in training, where RAM allows
+GAP_CLASSES = 31  # up to the longest frame
+PACKET_BITS, SMALL_PACKET_BITS, PART_BITS = 72, 48, 28  # what the packet layer adds, roughly
+SMALL_PACKET, MOST_FRAMES = 112, 1024
+
+
+class Levels(NamedTuple):
+    """A sample, quantized."""
+
+    framed: Framed
+    path: SignalPath
+    quantizer: Rounding | Trellis
+    level_bits: int
+    settings: Setting
+    levels: np.ndarray
+    errors: np.ndarray  # before the guard
+    factor: float
+    searched: float
+
+
+class Trial(NamedTuple):
+    shape: Shape
+    codec: TransformCodec
+    factor: float  # on the wanted error, for the steps and the default bound
+    bits: float  # for each sample, in packets, at the wanted error
+    guard_share: float  # of those
+    load: Load
+
+
+class Workshop:
+    """Holds what the trials on one sample share."""
+
+    def __init__(self, problem: Problem, stretches: list[Stretch], network_steps: int, mix_samples: int) -> None:
+        self.problem, self._stretches = problem, stretches
+        self._network_steps, self._mix_samples = network_steps, mix_samples
+        follows = problem.target.snr_db is not None
+        self.sensor = Sensor(len(problem.signal.channels), problem.sample_bits // 8, problem.options.packet, follows)
+        self._offsets = steps.offsets(problem.train_inputs)
+        self._rotation: np.ndarray | None = None
+        self._last: tuple[object, Levels] | None = None
+
+    def trial(self, shape: Shape, factor: float, lands: bool) -> Trial:
+        """If it `lands`, `factor` is only a first guess."""
+        key = (shape._replace(memory=None, units=0, lean=False), None if lands else factor)
+        if self._last is None or self._last[0] != key:
+            self._last = key, self._quantized(shape, factor, lands)
+        return self._coded(shape, self._last[1], lands)
+
+    def _quantized(self, shape: Shape, factor: float, lands: bool) -> Levels:
+        target, transform, hop = self.problem.target, shape.transform(), shape.hop
+        framed, coarse = excerpts.framed(self._stretches, hop, shape.span), transform.coarse(hop)
+        scaling = steps.untrained(self._offsets, framed, hop, coarse, target, factor)
+        path, settings = (
+            SignalPath(scaling, transform, None, self.problem.sample_bits),
+            steps.tracked(scaling, framed, hop),
+        )
+        coefficients = path.analyse(framed.spans, settings)
+        norms = quantizer.band_norms(transform, hop)[quantizers.bands(hop)] / ONE
+        if shape.mixes:
+            z = coefficients * norms.astype(np.float32)
+            if shape.span == 1:
+                z[..., :coarse] = np.diff(z[..., :coarse], prepend=z[..., :1])
+            mix, self._rotation = mixing.fit(z, shape.mixes, coarse, self._rotation, self._mix_samples)
+            path, coefficients = path._replace(mix=mix), mix.forward(coefficients)
+        fitted, landed = self._fit_quantizer(shape, coefficients, framed, norms, factor, lands)
+        if landed != factor:
+            scaling = steps.untrained(self._offsets, framed, hop, coarse, target, landed)
+            path, settings = path._replace(scaling=scaling), steps.tracked(scaling, framed, hop)
+            coefficients = path.analyse(framed.spans, settings)
+        peak = np.abs(coefficients * norms).max() / quantizer.TRELLIS_STEP
+        wide = HEADROOM * peak > LARGEST_LEVEL[16] and shapes.ram(shape, self.sensor, 4) <= allowance(self.problem).ram
+        level_bits = 32 if wide else 16
+        levels = fitted.quantize(coefficients, coarse, LARGEST_LEVEL[level_bits])
+        errors = errors_of(framed, path.synthesise(fitted.restore(levels, coarse), settings, None)[0])
+        searched = 1 - fitted.measure(coefficients, LARGEST_LEVEL[32])[1].mean()
+        return Levels(framed, path, fitted, level_bits, settings, levels, errors, landed, searched)
+
+    def _fit_quantizer(
+        self, shape: Shape, coefficients: np.ndarray, framed: Framed, norms: np.ndarray, factor: float, lands: bool
+    ) -> tuple[Rounding | Trellis, float]:
+        """Also finds the factor, from the error of the coefficients."""
+        transform, start = shape.transform(), factor
+        fitted, coarse = quantizer.untrained(transform, shape.hop, shape.trellis), transform.coarse(shape.hop)
+        every = coefficients.size // QUANTIZER_SAMPLES | 1
+        coefficients, weights = coefficients[::every], framed.weights[::every] + 1e-9
+        largest = 1 if self.problem.target.only_down else LARGEST_FACTOR
+        for number in range(LANDING_ROUNDS):
+            scaled = np.clip(coefficients * (start / factor), -(2**30), 2**30).astype(np.int32)
+            levels = fitted.quantize(scaled, coarse, LARGEST_LEVEL[32])
+            fitted = quantizer.refitted(fitted, scaled, levels, coarse)
+            errors = np.square((scaled - fitted.restore(levels, coarse)) * norms).mean((1, 2))
+            error = max(np.average(errors, weights=weights) * (factor * steps.STEP_IN_RMS) ** 2, 1e-3)
+            better = min(factor * error**-0.62, largest) if lands else factor
+            if number and abs(math.log(better / factor)) < CLOSE_ERROR:
+                return fitted, better
+            factor = better
+        return fitted, factor
+
+    def _packets(self, shape: Shape, bits: np.ndarray, opens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each frame's age in its packet, and the bits that the packet layer adds to it."""
+        size = self.sensor.packet
+        header = SMALL_PACKET_BITS if size < SMALL_PACKET else PACKET_BITS
+        room, most = (
+            8 * size - header,
+            (self.problem.max_delay(shape.hop, shape.span) or MOST_FRAMES * shape.hop) // shape.hop,
+        )
+        ages, age, used = [], 0, math.inf
+        for frame, opening in zip(bits.tolist(), opens.tolist(), strict=True):
+            age, used = (0, frame) if opening or used + frame > room or age + 1 == most else (age + 1, used + frame)
+            ages.append(age)
+        parts = np.where(bits > room, np.ceil((bits + header) / (8 * size - PART_BITS)), 0)
+        return np.array(ages), np.where(ages, 0, header) + PART_BITS * parts
+
+    def _coded(self, shape: Shape, sample: Levels, lands: bool) -> Trial:
+        problem, framed, path = self.problem, sample.framed, sample.path
+        sparse_guard, guard_bits = _guard(np.minimum(problem.target.bound_at(), guard.LARGEST_BOUND), sample.errors)
+        spacing = quantizer.TRELLIS_STEP if shape.trellis else 1
+        rough_bits = 3 * np.log2(1 + spacing * np.abs(sample.levels)).sum((1, 2)) + guard_bits
+        ages, _ = self._packets(shape, rough_bits, framed.opens)
+        scaling, setting_bits = steps.fitted(path.scaling, sample.settings, ages)
+        carried = (ages[:, None] > 0) & (steps.before(sample.settings, ages).baselines == sample.settings.baselines)
+        layout = Layout(
+            shape.span > 1,
+            path.transform.coarse(shape.hop),
+            sample.quantizer.states,
+            np.dtype(f"int{sample.level_bits}"),
+        )
+        rng = np.random.default_rng(problem.options.seed)
+        coder, symbols = level_coder.fit(
+            level_coder.Frames(sample.levels, ages, carried), layout, shape, self._network_steps, rng
+        )
+        channels = self.sensor.channels
+        codec = TransformCodec(
+            shape.hop,
+            shape.span,
+            channels,
+            channels,
+            scaling,
+            path.transform,
+            path.mix,
+            sample.quantizer,
+            coder,
+            sparse_guard,
+            sample.level_bits,
+            path.sample_bits,
+        )
+
+        frame_bits = np.minimum(coder.bits(symbols) + setting_bits + guard_bits, path.sample_bits * codec.frame_in)
+        ages, packet_bits = self._packets(shape, frame_bits, framed.opens)
+        samples = channels * framed.weights @ framed.rows
+        bits = framed.weights @ (frame_bits + packet_bits) / samples
+        guard_share = framed.weights @ guard_bits / samples / bits
+        bits += _optimism(codec) / sample.levels.size
+        if lands and not (problem.target.only_down and sample.factor == 1):
+            # In units of the step, which is where the price of a bit is known.
+            step_squares = 4 ** (scaling.steps(sample.settings.gains) / OCTAVE)
+            error = (
+                framed.weights
+                @ (np.square(sparse_guard.corrected(sample.errors)).sum(-1) / step_squares).sum(-1)
+                / samples
+            )
+            wanted = (sample.factor * steps.STEP_IN_RMS) ** -2
+            bits += max(wanted * math.log(max(error, 1e-9) / wanted) / quantizer.BIT_PRICE, -bits / 4)
+        corrected = np.mean(np.abs(sample.errors) > sparse_guard.bound[:, None])
+        written_again = np.mean((ages == 0) & (np.roll(frame_bits, 1) < 8 * self.sensor.packet))
+        load = Load(sample.searched, symbols.coded.mean(), np.mean(sample.levels != 0), corrected, written_again)
+        return Trial(shape, codec, sample.factor, bits, guard_share, load)
+
+
+def errors_of(framed: Framed, estimates: np.ndarray) -> np.ndarray:
+    """int64 (frames, channels, hop), and 0 outside the sample."""
+    hop = estimates.shape[-1]
+    inside = np.arange(hop) < framed.rows[:, None, None]
+    return np.where(inside, framed.spans[:, :hop].swapaxes(1, 2).astype(np.int64) - estimates, 0)
+
+
+def _guard(bound: np.ndarray, errors: np.ndarray) -> tuple[SparseGuard, np.ndarray]:
+    """Also gives the bits of each frame's corrections."""
+    untrained = SparseGuard(bound, np.zeros(0))
+    sent = untrained.corrections(errors)
+    gaps = np.tile(tables.any_size(GAP_CLASSES), (len(guard.GAP_LIMITS) + 1, 1))
+    prior = np.vstack([gaps, tables.heavy_tailed(4.0 ** np.arange(len(guard.EXCESS_LIMITS) + 1) / 2, GAP_CLASSES)])
+    edges = tables.edges(tables.counts(sent.tables, sent.values, prior.shape), prior)
+    bits = np.bincount(sent.frames, numbers.bits(edges, sent.tables, sent.values, sent.sign_odds))
+    return replace(untrained, edges=edges), bits
+
+
+def _optimism(codec: TransformCodec) -> float:
+    """Bits by which a fit flatters itself on its own sample: Akaike's one nat for each free parameter."""
+    weights = sum(np.count_nonzero(model.weights) for model in (codec.coder.group_model, codec.coder.level_model))
+    angles = len(codec.mix.ends) * math.comb(codec.channels_in, 2) if codec.mix else 0
+    return (weights / 2 + angles) / math.log(2)

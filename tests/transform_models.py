@@ -1,0 +1,90 @@
+"""Seeded random integer models of the transform chain, which need no training."""
+
+import models
+import numpy as np
+from scipy.stats import ortho_group
+
+from qcs_embed.codec.transform import contexts, entropy, guard
+from qcs_embed.codec.transform.chain import TransformCodec
+from qcs_embed.codec.transform.mix import Mix
+from qcs_embed.codec.transform.quantizers import ACTIVITIES, PENALISED, Rounding, Trellis
+from qcs_embed.codec.transform.scale_models import ContextNetwork, WeightedSum
+from qcs_embed.codec.transform.scaling import Follower, Scaling
+from qcs_embed.model import Channel, Signal
+from qcs_embed.modelfile import new_model
+from qcs_embed.training.recipes.transform import tables
+from qcs_embed.training.recipes.transform.shapes import Shape
+
+
+def edges(rng, count, classes):
+    return tables.edges(np.zeros((count, classes)), tables.heavy_tailed(2 ** rng.uniform(-1, 3, count), classes))
+
+
+def scale_model(rng, features, sets, units):
+    used = rng.random(features) < 0.85
+    if not units:
+        return WeightedSum(
+            np.int16(rng.integers(0, 90, (sets, features)) * used), np.int32(rng.integers(0, 9000, sets))
+        )
+    weights = np.int16(rng.integers(-900, 1000, (units, features)) * used)
+    return ContextNetwork(
+        weights, np.int32(rng.integers(-9999, 9999, units)), np.int16(rng.integers(-25, 40, units)), 99999
+    )
+
+
+def model(
+    seed=0, hop=32, channels=1, depth=3, taper=None, mix_ends=(), trellis=False, memory=None, units=0,
+    follows=False, step=6.0, bound=100, level_bits=16, sample_bits=16,
+):  # fmt: skip
+    """`step` is in octaves above one code."""
+    rng = np.random.default_rng(seed)
+
+    def integers(dtype, low, high, *shape):
+        return rng.integers(low, high + 1, shape or channels).astype(dtype)
+
+    follower = Follower(4, integers("int16", 500, 700), integers("int16", -20, -10), integers("int16", 0, 9))
+    scaling = Scaling(
+        integers("int32", -300, 300),
+        np.int16(64 * step) + integers("int16", 0, 40),
+        integers("int8", 1, 5),
+        follower if follows else None,
+        integers("int16", 1000, 30000, 4),
+        edges(rng, 4, 7),
+    )
+    rotations = [np.clip(2**15 * ortho_group.rvs(channels, random_state=rng), -32767, 32767) for _ in mix_ends]
+    quantizer = (Trellis if trellis else Rounding)(
+        integers("int16", -40, 90, hop.bit_length()),
+        900,
+        np.sort(integers("int16", 0, 3000, ACTIVITIES, PENALISED + 1)),
+        integers("int16", -99, 99, 4),
+    )
+    octaves = (hop // 8).bit_length()
+    coder = entropy.LevelCoder(
+        integers("int16", 0, 70, channels, hop),
+        memory,
+        integers("int8", -16, 16),
+        scale_model(rng, len(contexts.GROUP_FEATURES), 2 * octaves, min(units, 8)),
+        scale_model(rng, contexts.FEATURES, 2 * octaves, units),
+        integers("int16", 1, 32767, 24),
+        edges(rng, (entropy.WAITING_TABLES + 40) * quantizer.states, 14),
+        integers("int8", -128, 127, octaves, entropy.SIGN_CONTEXTS) // 2,
+        integers("int8", -128, 127),
+    )
+    transform = Shape(hop, depth, taper).transform()
+    codec = TransformCodec(
+        hop,
+        transform.span,
+        channels,
+        channels,
+        scaling,
+        transform,
+        Mix(mix_ends, np.int16(rotations)) if mix_ends else None,
+        quantizer,
+        coder,
+        guard.SparseGuard(np.broadcast_to(np.int32(bound), channels).copy(), edges(rng, guard.TABLES, 12)),
+        level_bits,
+        sample_bits,
+    )
+    if sample_bits == 16:
+        return models.finish(codec)
+    return new_model(codec, Signal(tuple(Channel(f"ch{n}", "", 1.0, 0.0, 1e3, bits=32) for n in range(channels))))
