@@ -1,5 +1,6 @@
 """Whether a board may feed its ADC to a model: the model must take that ADC's counts, and the board must keep up."""
 
+import bisect
 from typing import NamedTuple
 
 from qcs_embed import reference, units
@@ -12,7 +13,8 @@ from qcs_embed.verification.emulator.encoder import Cost
 
 COUNT_UNITS = {"", "adc", "adu", "count", "counts", "lsb", "raw"}
 SLOWEST_HZ = 1e-6
-APP_ROW_CYCLES = 250  # an allowance for the interrupt, the queue, and pushing one row at a time
+TICK_CYCLES = 100  # an allowance for the interrupt of one row, beside its conversions
+PUSH_CYCLES = 150  # and for taking it from the queue, and pushing it alone
 BYTE_SECONDS = 10 / BAUD  # with a start and a stop bit; the CPU waits for each
 CRC_BYTE_CYCLES = 80  # eight rounds of about ten
 FRAMING_BYTES = len(frame(Kind.PACKET))
@@ -23,6 +25,26 @@ MOST_BUSY = 0.8  # the rest is for stretches that cost more than the mean, and f
 class Sampling(NamedTuple):
     row_cycles: int  # 0 if the board takes rows only from a replay
     words: str  # what the board does and why, free of the user's text
+
+
+class _Load(NamedTuple):
+    """Seconds that one row takes of each task."""
+
+    reading: float
+    encoding: float
+    sending: float
+
+    def busy(self, rate: float) -> float:
+        """The share of the time that is needed. Reading interrupts the others, but a byte on its way goes on."""
+        reading, encoding, sending = (rate * seconds for seconds in self)
+        if reading + encoding >= MOST_BUSY:
+            return reading + encoding + sending
+        uart_idle = reading * min(1, self.reading / BYTE_SECONDS)
+        return encoding / (1 - reading) + sending / (1 - uart_idle)
+
+    def fastest(self, below: float) -> int:
+        """The highest whole rate that is safe."""
+        return bisect.bisect_left(range(1, int(below) + 1), MOST_BUSY, key=self.busy)
 
 
 def _could_be_counts(channel: Channel, adc: Adc) -> bool:
@@ -43,20 +65,22 @@ def _bytes_per_row(model: Model) -> float:
 
 
 def _overload(model: Model, adc: Adc, cost: Cost, rate: float) -> str | None:
-    """Why the board cannot keep up, if it cannot. It reads, encodes and sends one after another."""
+    """Why the board cannot keep up, if it cannot."""
     channels, hop = len(model.signal.inputs), model.codec.hop
     byte_seconds = (ESCAPE_FACTOR + FRAMING_BYTES / model.packet) * BYTE_SECONDS + CRC_BYTE_CYCLES / adc.cpu_hz
-    reading = rate * (APP_ROW_CYCLES + channels * adc.reading_cycles) / adc.cpu_hz
-    encoding = rate * adc.wait_factor * cost.cycles / hop / adc.cpu_hz
-    sending = rate * _bytes_per_row(model) * byte_seconds
-    if (busy := reading + encoding + sending) > MOST_BUSY:
+    load = _Load(
+        reading=(TICK_CYCLES + channels * adc.reading_cycles) / adc.cpu_hz,
+        encoding=(PUSH_CYCLES + adc.wait_factor * cost.cycles / hop) / adc.cpu_hz,
+        sending=_bytes_per_row(model) * byte_seconds,
+    )
+    if load.busy(rate) >= MOST_BUSY:
         return (
-            f"it cannot keep up with {rate:g} Hz: the ADC would take {reading:.0%} of its time, the encoder "
-            f"{encoding:.0%} and the UART {sending:.0%}, where {MOST_BUSY:.0%} in all is safe. Sample at up to "
-            f"{rate * MOST_BUSY / busy:.4g} Hz, or train with a lower --max-cycles or a larger error"
+            f"it cannot keep up with {rate:g} Hz: the ADC would take {rate * load.reading:.0%} of its time, the "
+            f"encoder {rate * load.encoding:.0%} and the UART {rate * load.sending:.0%}. Sample at up to "
+            f"{load.fastest(rate)} Hz, or train with a lower --max-cycles or a larger error"
         )
-    worst_window = adc.wait_factor * cost.worst_cycles / adc.cpu_hz + sending * hop / rate
-    waiting = channels * rate * (worst_window + model.packet * byte_seconds) / (1 - reading)
+    longest_wait = adc.wait_factor * cost.worst_cycles / adc.cpu_hz + hop * load.sending + model.packet * byte_seconds
+    waiting = channels * rate * longest_wait / (1 - rate * load.reading)
     if waiting > adc.queue - channels:
         return (
             f"it cannot keep up with {rate:g} Hz: {waiting:,.0f} readings would come while it encodes a window and "

@@ -263,8 +263,8 @@ def test_the_adc_feeds_only_a_model_of_its_counts(board, model, words):
     ("rate", "cycles", "worst", "packet", "words"),
     [
         (4000, 1000, 1000, 244, "samples PA4 at 4000 Hz"),
-        (12900, 1000, 1000, 244, "the ADC would take 41% of its time, the encoder 81%"),
-        (12900, 10, 10, 244, "the encoder 1% and the UART 6"),
+        (12900, 1000, 1000, 244, "the ADC would take 29% of its time, the encoder 93%"),
+        (12900, 10, 10, 244, "the encoder 13% and the UART 6"),
         (4000, 1000, 3_000_000, 244, "readings would come while it encodes a window"),
         (4000, 1000, 1_400_000, 4096, "smaller --packet"),
     ],
@@ -274,6 +274,15 @@ def test_a_board_does_not_sample_faster_than_it_can_encode_and_send(rate, cycles
     cost = replace(CHEAP, cycles=8 * cycles, worst_cycles=8 * worst)
     plan = plan_sampling(model, boards.BOARDS["stm32f405"], cost)
     assert words in plan.words and bool(plan.row_cycles) == words.startswith("samples")
+
+
+def test_the_rate_that_a_refusal_offers_is_the_highest_that_is_taken():
+    def plan(rate):
+        model = of_counts(models.fixed(hop=8, channels=1), rate=float(rate))
+        return plan_sampling(model, boards.BOARDS["stm32f405"], replace(CHEAP, cycles=8000))
+
+    offered = int(re.search(r"up to (\d+) Hz", plan(12900).words)[1])
+    assert plan(offered).row_cycles and not plan(offered + 1).row_cycles
 
 
 def test_flash_says_what_the_export_decided(tmp_path):
