@@ -17,6 +17,7 @@ import models
 import numpy as np
 import pytest
 import serial
+import transform_models
 from elftools.elf.elffile import ELFFile
 from numpy.testing import assert_array_equal
 from programs import FROZEN
@@ -45,6 +46,8 @@ def of_counts(model, rate=360.0, **changes):
 MODELS = {
     "fixed": of_counts(models.fixed(), offset=512.0),  # a replay has to interrupt the ADC
     "variable": models.variable(),
+    "transform": transform_models.model(hop=128, trellis=True, units=8, follows=True),
+    "int32": of_counts(transform_models.model(channels=2, sample_bits=32)),
     "wide": models.fixed(hop=2, channels=64),
     "slow": of_counts(models.fixed(hop=4, channels=1, hidden=(100, 100)), rate=1000.0),
     "narrow": of_counts(models.fixed(channels=1), scale=1 / 16),
@@ -122,7 +125,13 @@ def qemu_ramp(rows, channels):
 
 
 @pytest.mark.parametrize(
-    ("board", "kind"), [*((b, kind) for b in boards.BOARDS for kind in ("fixed", "variable")), ("microbit", "wide")]
+    ("board", "kind"),
+    [
+        *((board, "fixed") for board in boards.BOARDS),
+        *((board, "variable") for board in ("microbit", "stm32f405", "hifive1")),
+        *((board, "transform") for board in ("nrf52840dk", "hifive1")),
+        *(("microbit", kind) for kind in ("wide", "int32")),
+    ],
 )
 def test_a_replay_gives_the_packets_and_samples_of_the_reference(export, emulate, board, kind):
     model = MODELS[kind]
@@ -131,7 +140,7 @@ def test_a_replay_gives_the_packets_and_samples_of_the_reference(export, emulate
         report = line.report()
         packets, again = (list(line.replay(model, [part])) for part in (rows, rows[:9]))
         assert line.report().source == report.source
-    source = Source.ADC if kind == "fixed" and board != "hifive1" else Source.NONE
+    source = Source.ADC if kind in ("fixed", "int32") and board != "hifive1" else Source.NONE
     assert report == Report(model.id, model.tag, True, source, 0, 0)
     assert (packets, again) == (reference.encode(model, rows), reference.encode(model, rows[:9]))
     ours, theirs = (

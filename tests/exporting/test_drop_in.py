@@ -11,6 +11,7 @@ from pathlib import Path
 import models
 import numpy as np
 import pytest
+import transform_models
 
 from qcs_embed import reference
 from qcs_embed.codegen import generator
@@ -163,8 +164,9 @@ def test_the_example_sketch_is_bit_exact_on_an_uno(uno):
         models.fixed(dtype=np.int8, monitor=False),
         models.variable(),
         models.sparse(),
+        transform_models.model(follows=True),
     ],
-    ids=["table", "int8", "variable", "pursuit"],
+    ids=["table", "int8", "variable", "pursuit", "transform"],
 )
 def test_a_16_bit_int_gives_the_same_packets_on_hostile_input(uno, model):
     model = replace(model, packet=51)  # simavr breaks longer lines
