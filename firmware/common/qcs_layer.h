@@ -97,7 +97,8 @@ typedef struct qcs_layer qcs_layer;
 #define QCS_RELU 1
 #define QCS_TABLE 2
 
-#ifdef __GNUC__
+/* An AVR's wide arithmetic is so long that forced inlining would not leave the transform room on an Uno. */
+#if defined(__GNUC__) && !defined(__AVR__)
 #define QCS_INLINE static inline __attribute__((always_inline))
 #else
 #define QCS_INLINE static inline

@@ -69,7 +69,7 @@ def check_report(model: Model, report: Report) -> None:
 def check_packets(model: Model, streams: Sequence[np.ndarray], packets: Sequence[bytes], damaged: int) -> None:
     """`damaged` counts the frames that the line spoilt meanwhile."""
     encoder = reference.Encoder(model)
-    wanted = [packet for rows in streams for packet in encoder.push(rows) + encoder.flush()]
+    wanted = [packet for rows in streams for packet in encoder.push(rows.astype(model.codec.dtype)) + encoder.flush()]
     for number, (ours, theirs) in enumerate(zip_longest(wanted, packets), 1):
         if ours != theirs:
             remedy = (

@@ -135,7 +135,7 @@ def qemu_ramp(rows, channels):
 )
 def test_a_replay_gives_the_packets_and_samples_of_the_reference(export, emulate, board, kind):
     model = MODELS[kind]
-    rows = models.signal(model, 3001 // model.codec.channels_in)
+    rows = models.signal(model, 3001 // model.codec.channels_in).astype(model.codec.dtype)
     with emulate(export(board, kind)) as emulation, link.connect(emulation.url) as line:
         report = line.report()
         packets, again = (list(line.replay(model, [part])) for part in (rows, rows[:9]))

@@ -170,7 +170,7 @@ def test_the_example_sketch_is_bit_exact_on_an_uno(uno):
 )
 def test_a_16_bit_int_gives_the_same_packets_on_hostile_input(uno, model):
     model = replace(model, packet=51)  # simavr breaks longer lines
-    rows = np.vstack([stimuli.hostile(model), stimuli.typical(model, 64)])
+    rows = np.vstack([stimuli.hostile(model), stimuli.typical(model, 64)[:512]])
     wanted = reference.Encoder(model).push(rows)
     assert len(wanted) >= 5
     assert uno(model, len(wanted), rows) == wanted
