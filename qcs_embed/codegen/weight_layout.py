@@ -97,7 +97,7 @@ def decoder_bias(layer: Layer) -> np.ndarray:
 
 def rom_arrays(text: str) -> list[str]:
     """The names of the arrays that this C puts in flash."""
-    return re.findall(r"^static const \w+ (\w+)\[\w*\] QCS_ROM ", text, re.MULTILINE)
+    return re.findall(r"^static const \w+ (\w+)(?:\[\w*\])+ QCS_ROM ", text, re.MULTILINE)
 
 
 HELPERS: dict[str, Any] = {
