@@ -55,8 +55,10 @@ def model(
     quantizer = (Trellis if trellis else Rounding)(
         integers("int16", -40, 90, hop.bit_length()),
         900,
-        np.sort(integers("int16", 0, 3000, ACTIVITIES, PENALISED + 1)),
         integers("int16", -99, 99, 4),
+        np.sort(integers("int16", 0, 3000, ACTIVITIES, PENALISED + 1))
+        if trellis
+        else integers("int16", 200, 520, ACTIVITIES, 2),
     )
     octaves = (hop // 8).bit_length()
     coder = entropy.LevelCoder(

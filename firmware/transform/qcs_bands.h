@@ -3,70 +3,84 @@
 #ifndef QCS_BANDS_H
 #define QCS_BANDS_H
 
-#if QCS_SPAN == 1
-#include "qcs_wavelet.h"
-#else
-#include "qcs_mdct.h"
-#endif
+#include "qcs_fixed_point.h"
 
 #define QCS_GROUP 8u
-#define QCS_GROUPS (QCS_HOP / QCS_GROUP)
 #define QCS_FIRST_WHOLE_BAND 4u /* the bands before it share the first group */
-#define QCS_BANDS (sizeof qcs_band_exponents / sizeof *qcs_band_exponents)
+#define QCS_BANDS QCS_COUNT(qcs_band_exponents)
 
 /* Levels are tested and cleared a word at a time. */
-#define QCS_LEVELS_PER_WORD (sizeof(uint32_t) / sizeof(qcs_level))
+#define QCS_GROUP_WORDS (QCS_GROUP * sizeof(qcs_level) / sizeof(uint32_t))
 
-QCS_INLINE unsigned qcs_band(unsigned coefficient)
+QCS_INLINE size_t qcs_band_start(unsigned band)
 {
-    return qcs_width(2 * coefficient + 1) - 1;
+    return (size_t)1 << band >> 1;
 }
 
-QCS_INLINE int qcs_any_level(const qcs_frame *frame, size_t first, size_t count)
+QCS_INLINE uint32_t *qcs_words(qcs_frame *frame, size_t first)
 {
-    const uint32_t *words = frame->levels.words + first / QCS_LEVELS_PER_WORD;
+    return frame->levels.words + first / (sizeof(uint32_t) / sizeof(qcs_level));
+}
+
+QCS_INLINE int qcs_any_level(const uint32_t *words, size_t count)
+{
     uint32_t any = 0;
     QCS_UNROLL_BY(8)
-    for (size_t word = 0; word < count / QCS_LEVELS_PER_WORD; word++)
+    for (size_t word = 0; word < count; word++)
         any |= words[word];
     return any != 0;
 }
 
-QCS_INLINE void qcs_clear_group(qcs_frame *frame, size_t first)
+QCS_INLINE void qcs_clear_group(uint32_t *words)
 {
     QCS_UNROLL_BY(8)
-    for (size_t word = 0; word < QCS_GROUP / QCS_LEVELS_PER_WORD; word++)
-        frame->levels.words[first / QCS_LEVELS_PER_WORD + word] = 0;
+    for (size_t word = 0; word < QCS_GROUP_WORDS; word++)
+        words[word] = 0;
+}
+
+QCS_INLINE qcs_level qcs_signed_as(qcs_value value, uint32_t size)
+{
+    return (qcs_level)((int32_t)value < 0 ? 0 - size : size);
 }
 
 QCS_INLINE qcs_value qcs_restored(int32_t level, int coarse, const qcs_factor *factor)
 {
-    const int32_t centre = coarse ? 0 : qcs_rom16(qcs_centres + qcs_between(level, -3, 3) + 3);
+    const int32_t centre = coarse ? 0 : qcs_rom16(qcs_centres + qcs_between(level, -4, 3) + 4);
     return qcs_scale(((qcs_value)level << QCS_FRACTION) + (qcs_value)centre, factor);
+}
+
+QCS_APART void qcs_restore_band(qcs_frame *frame, size_t first, size_t count, int exponent)
+{
+    const qcs_factor factor = qcs_factor_of(exponent);
+    const uint32_t *words = qcs_words(frame, first);
+    const qcs_level *levels = frame->levels.at + first;
+    for (qcs_value *values = frame->work + first; count; count -= QCS_GROUP) {
+        if (qcs_any_level(words, QCS_GROUP_WORDS)) {
+            QCS_UNROLL_BY(8)
+            for (size_t n = 0; n < QCS_GROUP; n++)
+                values[n] = qcs_restored(levels[n], 0, &factor);
+        } else {
+            QCS_UNROLL_BY(8)
+            for (size_t n = 0; n < QCS_GROUP; n++)
+                values[n] = 0;
+        }
+        values += QCS_GROUP, levels += QCS_GROUP, words += QCS_GROUP_WORDS;
+    }
 }
 
 static inline void qcs_restore(qcs_frame *frame, size_t channel)
 {
-    const qcs_level *levels = frame->levels.at + channel * QCS_HOP;
-    qcs_value *values = frame->work + channel * QCS_HOP;
-    unsigned coefficient = 0;
+    const size_t base = channel * QCS_HOP;
     for (unsigned band = 0; band < QCS_BANDS; band++) {
-        const qcs_factor factor = qcs_factor_of(-qcs_rom16(qcs_band_exponents + band));
-        const size_t stride = qcs_stride(band);
-        const int coarse = coefficient < QCS_COARSE;
-        size_t place = qcs_place_of(coefficient, band);
-        for (; band < QCS_FIRST_WHOLE_BAND && coefficient < 1u << band; coefficient++, place += stride)
-            values[place] = qcs_restored(levels[coefficient], coarse, &factor);
-        for (; coefficient < 1u << band; coefficient += QCS_GROUP, place += QCS_GROUP * stride) {
-            if (qcs_any_level(frame, channel * QCS_HOP + coefficient, QCS_GROUP)) {
-                for (size_t n = 0; n < QCS_GROUP; n++)
-                    values[place + n * stride] = qcs_restored(levels[coefficient + n], coarse, &factor);
-            } else {
-                QCS_UNROLL_BY(8)
-                for (size_t n = 0; n < QCS_GROUP; n++)
-                    values[place + n * stride] = 0;
-            }
+        const int exponent = -qcs_rom16(qcs_band_exponents + band);
+        const size_t start = qcs_band_start(band);
+        if (start >= QCS_GROUP && start >= QCS_COARSE) {
+            qcs_restore_band(frame, base + start, start, exponent);
+            continue;
         }
+        const qcs_factor factor = qcs_factor_of(exponent);
+        for (size_t cell = base + start; cell < base + qcs_band_start(band + 1); cell++)
+            frame->work[cell] = qcs_restored(frame->levels.at[cell], start < QCS_COARSE, &factor);
     }
 }
 

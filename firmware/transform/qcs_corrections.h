@@ -36,15 +36,30 @@ static inline unsigned qcs_excess_shift(uint32_t bound)
 
 #define QCS_CHECKED_AT_ONCE 8u
 
-/* The quick test. It skips the limits on the estimate, which can only bring it nearer to a 16-bit sample. */
-QCS_INLINE int qcs_may_miss(const qcs_sample *samples, const qcs_value *values, const qcs_ruler *output, uint32_t bound)
+/* The first run of samples from `cell` on that may hold a miss, or else QCS_FRAME.
+ * This quick test skips the limits on the estimate, which can only bring it nearer to a 16-bit sample. */
+QCS_APART size_t qcs_next_doubt(const qcs_chain *chain, size_t cell)
 {
-    const qcs_value lead = bound - output->centre;
-    QCS_UNROLL_BY(8)
-    for (size_t row = 0; row < QCS_CHECKED_AT_ONCE; row++)
-        if ((qcs_value)samples[row * QCS_CHANNELS] + lead - qcs_scale(values[row], &output->factor) > 2 * bound)
-            return 1;
-    return sizeof(qcs_sample) > 2;
+    while (sizeof(qcs_sample) == 2 && cell < QCS_FRAME) {
+        const unsigned channel = QCS_CHANNELS > 1 ? (unsigned)(cell / QCS_HOP) : 0;
+        const qcs_ruler output = qcs_output_ruler(channel, QCS_SETTING(chain->now, channel));
+        const uint32_t bound = (uint32_t)qcs_rom32(qcs_bounds + channel);
+        uint32_t lead = bound - output.centre, width = 2 * bound;
+        const qcs_sample *samples = chain->rows + cell % QCS_HOP * QCS_CHANNELS + channel;
+        const qcs_value *values = chain->work + cell, *end = chain->work + (channel + 1) * (size_t)QCS_HOP;
+        QCS_KEEP_IN_REGISTER(lead);
+        QCS_KEEP_IN_REGISTER(width);
+        for (; values != end; values += QCS_CHECKED_AT_ONCE, samples += QCS_CHECKED_AT_ONCE * QCS_CHANNELS) {
+            QCS_KEEP_IN_REGISTER(values);
+            QCS_KEEP_IN_REGISTER(samples);
+            QCS_UNROLL_BY(8)
+            for (size_t row = 0; row < QCS_CHECKED_AT_ONCE; row++)
+                if ((qcs_value)samples[row * QCS_CHANNELS] + lead - qcs_scale(values[row], &output.factor) > width)
+                    return (size_t)(values - chain->work);
+        }
+        cell = (size_t)(end - chain->work);
+    }
+    return cell;
 }
 
 static void qcs_put_misses(qcs_writer *writer, const qcs_chain *chain, qcs_miss *last, unsigned channel, size_t first)
@@ -68,14 +83,8 @@ static inline void qcs_put_corrections(qcs_writer *writer, const qcs_chain *chai
 {
     qcs_miss last;
     last.end = last.gap = last.excess = 0;
-    for (unsigned channel = 0; channel < QCS_CHANNELS; channel++) {
-        const qcs_ruler output = qcs_output_ruler(channel, QCS_SETTING(chain->now, channel));
-        const uint32_t bound = (uint32_t)qcs_rom32(qcs_bounds + channel);
-        for (size_t row = 0; row < QCS_HOP; row += QCS_CHECKED_AT_ONCE)
-            if (qcs_may_miss(chain->rows + row * QCS_CHANNELS + channel, chain->work + channel * QCS_HOP + row, &output,
-                             bound))
-                qcs_put_misses(writer, chain, &last, channel, row);
-    }
+    for (size_t cell = chain->first_doubt; cell < QCS_FRAME; cell = qcs_next_doubt(chain, cell + QCS_CHECKED_AT_ONCE))
+        qcs_put_misses(writer, chain, &last, (unsigned)(cell / QCS_HOP), cell % QCS_HOP);
     qcs_code_gap(writer, &last, 0);
 }
 

@@ -1,5 +1,5 @@
 /* What the gateway already knows of how large a level will be. Twin of qcs_embed/codec/transform/contexts.py.
- * Features are sizes in Q6. */
+ * Features are sizes in Q6. A `cell` counts the levels of a frame, channel after channel. */
 #ifndef QCS_FEATURES_H
 #define QCS_FEATURES_H
 
@@ -24,16 +24,24 @@ enum { QCS_LAST, QCS_SECOND_LAST, QCS_LAST_EIGHT, QCS_GUIDE, QCS_GUIDE_BESIDE, Q
 
 QCS_INLINE uint32_t qcs_feature(int32_t level)
 {
-    return qcs_at_most(qcs_size(level), 8191) << QCS_SIZE_FRACTION;
+    return (sizeof(qcs_level) == 2 ? qcs_size(level) : qcs_at_most(qcs_size(level), UINT32_C(1) << 15))
+           << QCS_SIZE_FRACTION;
 }
 
-QCS_INLINE uint32_t qcs_level_sum(const qcs_frame *frame, size_t first, size_t count)
+QCS_INLINE uint32_t qcs_level_sum(qcs_frame *frame, size_t cell, size_t count)
 {
     uint32_t sum = 0;
-    if (qcs_any_level(frame, first, count))
+    if (qcs_any_level(qcs_words(frame, cell), QCS_GROUP_WORDS * count / QCS_GROUP)) {
+        QCS_UNROLL_BY(8)
         for (size_t n = 0; n < count; n++)
-            sum += qcs_feature(frame->levels.at[first + n]);
+            sum += qcs_feature(frame->levels.at[cell + n]);
+    }
     return sum;
+}
+
+QCS_INLINE uint32_t qcs_usual_of_group(size_t cell)
+{
+    return qcs_expand(qcs_rom8(qcs_group_usual + cell / QCS_GROUP));
 }
 
 #if QCS_SPAN > 1
@@ -48,22 +56,23 @@ QCS_INLINE uint32_t qcs_past(const qcs_frame *frame, size_t cell)
 #endif
 }
 
-QCS_INLINE uint32_t qcs_past_sum(const qcs_frame *frame, size_t first)
+QCS_APART uint32_t qcs_past_sum(const qcs_frame *frame, size_t cell)
 {
     uint32_t sum = 0;
+    QCS_UNROLL_BY(8)
     for (size_t n = 0; n < QCS_GROUP; n++)
-        sum += qcs_past(frame, first + n);
+        sum += qcs_past(frame, cell + n);
     return sum;
 }
 
 #endif
 
-/* `base` is the channel's first cell. The features that look back are moved on from the group before. */
-QCS_INLINE void qcs_next_group(uint32_t *shared, const qcs_frame *frame, size_t base, unsigned first, uint32_t recent)
+/* Moves the features on to the group at `first` in the channel at `base`. `before` sums the group before. */
+QCS_INLINE void qcs_next_group(uint32_t *shared, qcs_frame *frame, size_t base, unsigned first, uint32_t before)
 {
     const int has_other = QCS_CHANNELS > 1 && base;
     shared[QCS_EARLIER] = shared[QCS_BEFORE];
-    shared[QCS_BEFORE] = recent;
+    shared[QCS_BEFORE] = before;
     shared[QCS_GUIDES_BEFORE] = shared[QCS_GUIDES];
 #if QCS_SPAN > 1
     shared[QCS_GUIDES] = qcs_past_sum(frame, base + first);
@@ -72,27 +81,39 @@ QCS_INLINE void qcs_next_group(uint32_t *shared, const qcs_frame *frame, size_t 
     shared[QCS_GUIDES] = first ? 2 * qcs_level_sum(frame, base + first / 2, QCS_GROUP / 2) : 0;
 #endif
     shared[QCS_OTHERS] = has_other ? qcs_level_sum(frame, base - QCS_HOP + first, QCS_GROUP) : 0;
-    shared[QCS_USUALS_BEFORE] = shared[QCS_USUALS];
-    shared[QCS_USUALS] = qcs_expand(qcs_rom8(qcs_group_usual + (base + first) / QCS_GROUP));
-    shared[QCS_POSITION] = (uint32_t)(first / QCS_GROUP) << QCS_SIZE_FRACTION;
+    if (QCS_SPAN > 1 || !(first & (first - 1))) { /* a wavelet's band is alike throughout */
+        shared[QCS_USUALS_BEFORE] = shared[QCS_USUALS];
+        shared[QCS_USUALS] = qcs_usual_of_group(base + first);
+        shared[QCS_POSITION] = (uint32_t)(first / QCS_GROUP) << QCS_SIZE_FRACTION;
+    }
 }
 
-/* Those that do not come from the levels just before. */
-QCS_INLINE void qcs_known_features(uint32_t *features, const qcs_frame *frame, size_t base, unsigned place)
+/* What a group's levels are guided by: entry n + 1 is that of the n-th level or, in a wavelet, of the n-th parent. */
+QCS_INLINE void qcs_find_guides(uint32_t *guides, const qcs_frame *frame, size_t base, unsigned first)
 {
-    const qcs_level *own = frame->levels.at + base;
-    const int has_other = QCS_CHANNELS > 1 && base;
 #if QCS_SPAN > 1
-    features[QCS_GUIDE] = qcs_past(frame, base + place);
-    features[QCS_GUIDE_BESIDE] = qcs_past(frame, base + (place ? place - 1 : place)) +
-                                 qcs_past(frame, base + (place + 1 < QCS_HOP ? place + 1 : place));
+    guides[0] = qcs_past(frame, base + (first ? first - 1 : 0));
+    QCS_UNROLL_BY(8)
+    for (unsigned n = 0; n < QCS_GROUP; n++)
+        guides[n + 1] = qcs_past(frame, base + first + n);
+    guides[QCS_GROUP + 1] = first + QCS_GROUP < QCS_HOP ? qcs_past(frame, base + first + QCS_GROUP) : guides[QCS_GROUP];
 #else
-    features[QCS_GUIDE] = place < QCS_GROUP ? 0 : qcs_feature(own[place / 2]);
-    features[QCS_GUIDE_BESIDE] = place < QCS_GROUP ? 0 : qcs_feature(own[place / 2 + 2 * (place % 2) - 1]);
+    const qcs_level *parents = frame->levels.at + base + first / 2;
+    QCS_UNROLL_BY(6)
+    for (int n = -1; n <= (int)QCS_GROUP / 2; n++)
+        guides[n + 1] = first ? qcs_feature(parents[first == QCS_GROUP && n == QCS_GROUP / 2 ? n - 1 : n]) : 0;
 #endif
-    features[QCS_OTHER] = has_other ? qcs_feature((own - QCS_HOP)[place]) : 0;
-    features[QCS_OTHER_BESIDE] = has_other ? qcs_feature((own - QCS_HOP)[place ^ 1]) : 0;
-    features[QCS_USUAL] = qcs_expand(qcs_rom8(qcs_usual + base + place));
+}
+
+/* For the group's n-th level: those that do not come from the levels just before. */
+QCS_INLINE void qcs_known_features(uint32_t *features, const uint32_t *guides, const qcs_level *others, size_t cell,
+                                   unsigned n)
+{
+    features[QCS_GUIDE] = QCS_SPAN > 1 ? guides[n + 1] : guides[n / 2 + 1];
+    features[QCS_GUIDE_BESIDE] = QCS_SPAN > 1 ? guides[n] + guides[n + 2] : guides[n / 2 + 2 * (n % 2)];
+    features[QCS_OTHER] = others ? qcs_feature(others[n]) : 0;
+    features[QCS_OTHER_BESIDE] = others ? qcs_feature(others[n ^ 1]) : 0;
+    features[QCS_USUAL] = qcs_expand(qcs_rom8(qcs_usual + cell + n));
 }
 
 static inline void qcs_forget(qcs_frame *frame)
@@ -106,16 +127,16 @@ static inline void qcs_forget(qcs_frame *frame)
 }
 
 /* A running mean of each bin's size: quick at first, then over 2^QCS_MEMORY frames. */
-static inline void qcs_remember(qcs_frame *frame, unsigned age)
+QCS_APART void qcs_remember(qcs_frame *frame, unsigned age)
 {
 #ifdef QCS_MEMORY
     const unsigned shift = (unsigned)qcs_at_most(qcs_width(age + 1), QCS_MEMORY);
-    for (size_t cell = 0; cell < QCS_FRAME; cell++) {
-        if (!(frame->past[cell] | frame->levels.at[cell]))
+    const qcs_level *level = frame->levels.at;
+    for (uint8_t *past = frame->past; past != frame->past + QCS_FRAME; past++, level++) {
+        if (!(*past | *level))
             continue;
-        const uint32_t old = qcs_expand(frame->past[cell]);
-        const uint32_t mean = old + qcs_shifted(qcs_feature(frame->levels.at[cell]) - old, shift);
-        frame->past[cell] = (uint8_t)qcs_at_most(qcs_compand(mean + (mean >> 5)), 255);
+        const uint32_t old = qcs_expand(*past), mean = old + qcs_shifted(qcs_feature(*level) - old, shift);
+        *past = (uint8_t)qcs_at_most(qcs_compand(mean + (mean >> 5)), 255);
     }
 #else
     (void)frame;

@@ -51,7 +51,7 @@ QCS_INLINE void qcs_fft_pass(qcs_value *points, unsigned size)
     }
 }
 
-static void qcs_fft(qcs_value *points)
+QCS_APART void qcs_fft(qcs_value *points)
 {
     qcs_fft_pass(points, QCS_POINTS);
     qcs_fft_pass(points, QCS_POINTS / 4);
@@ -82,7 +82,7 @@ static void qcs_fft(qcs_value *points)
 }
 
 /* In place. It works from both ends at once, since a point is made of one value from each. */
-static inline void qcs_dct4(qcs_value *values)
+QCS_APART void qcs_dct4(qcs_value *values)
 {
     for (unsigned early = 0, late = QCS_POINTS - 1; early < late; early++, late--) {
         qcs_value *a = values + 2 * early, *b = values + 2 * late;

@@ -2,7 +2,7 @@
 #ifndef QCS_FIXED_POINT_H
 #define QCS_FIXED_POINT_H
 
-#include "qcs_layer.h"
+#include "qcs_format.h"
 
 #define QCS_FRACTION 10 /* bits of a coefficient below one quantizer step */
 #define QCS_ONE (UINT32_C(1) << QCS_FRACTION)
@@ -21,6 +21,20 @@
 #define QCS_UNROLL_BY(times) QCS_PRAGMA(GCC unroll times)
 #else
 #define QCS_UNROLL_BY(times) /* on a gateway, it would keep clang from vectorising */
+#endif
+
+#ifdef __GNUC__
+/* A hot loop in a function of its own gets all of the registers. */
+#define QCS_APART static __attribute__((noinline, unused))
+#else
+#define QCS_APART static
+#endif
+
+#if QCS_HAS_DSP
+/* Else the compiler builds a constant anew for each use. */
+#define QCS_KEEP_IN_REGISTER(variable) __asm__("" : "+r"(variable))
+#else
+#define QCS_KEEP_IN_REGISTER(variable) (void)0
 #endif
 
 /* Two's complement, but unsigned so that sums may wrap. Both ends wrap alike, and the guard corrects the result. */
@@ -149,7 +163,7 @@ QCS_INLINE unsigned qcs_width(uint32_t value)
 /* About 16 log2(1 + value / 16), for values under 2^31. */
 QCS_INLINE uint32_t qcs_compand(uint32_t value)
 {
-    const unsigned shift = qcs_width((value + 16) >> 4) - 1;
+    const unsigned shift = qcs_width(value + 16) - 5;
     return 16 * shift + ((value + 16) >> shift) - 16;
 }
 

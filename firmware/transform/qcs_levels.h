@@ -11,20 +11,22 @@
 #define QCS_STATE_KINDS (QCS_TRELLIS ? 2u : 1u)
 #define QCS_LEVEL_SCALES (QCS_COUNT(qcs_level_tables) / QCS_STATE_KINDS - QCS_WAITING_TABLES)
 
-/* What the levels just before leave to the next. */
+/* A channel on its way through the coder. */
 typedef struct {
-    uint32_t sizes[QCS_GROUP], recent; /* the last eight as features, each at its place in the group; and their sum */
-    int last_sign, second_last_sign;
-    unsigned state; /* of the trellis */
-} qcs_trail;
+    qcs_coder *coder;
+    qcs_frame *frame;
+    unsigned channel, state; /* the state is the trellis's */
+    uint32_t sizes[QCS_GROUP],
+        recent; /* the last eight levels as features, each at its place in the group; their sum */
+    qcs_partial partial;
+} qcs_pass;
 
-QCS_INLINE void qcs_clear_trail(qcs_trail *trail)
+QCS_INLINE void qcs_clear_recent(qcs_pass *pass)
 {
     QCS_UNROLL_BY(8)
     for (unsigned n = 0; n < QCS_GROUP; n++)
-        trail->sizes[n] = 0;
-    trail->recent = 0;
-    trail->last_sign = trail->second_last_sign = 0;
+        pass->sizes[n] = 0;
+    pass->recent = 0;
 }
 
 QCS_INLINE unsigned qcs_next_state(unsigned state, int32_t index)
@@ -32,79 +34,156 @@ QCS_INLINE unsigned qcs_next_state(unsigned state, int32_t index)
     return (unsigned)((index & 1 ? UINT32_C(0x61704352) : UINT32_C(0x43526170)) >> 4 * state & 7);
 }
 
-QCS_INLINE unsigned qcs_sign_odds(const qcs_trail *trail, const qcs_level *own, unsigned channel, unsigned place,
-                                  unsigned octave)
+QCS_INLINE unsigned qcs_octave(unsigned place)
 {
-    const int parent = QCS_SPAN > 1 || !octave ? 0 : qcs_sign(own[place / 2]);
-    const int context = 27 * (int)(place % 2) + 9 * parent + 3 * trail->last_sign + trail->second_last_sign + 13;
-    int odds = (int)QCS_EVEN + (int8_t)qcs_rom8(qcs_leans[octave] + context);
+    return qcs_width(place / (QCS_GROUP / 2) | 1) - 1;
+}
+
+QCS_INLINE unsigned qcs_sign_odds(const qcs_level *own, unsigned channel, unsigned place)
+{
+    int context = 27 * (int)(place % 2) + 13, odds = QCS_EVEN;
+    if (place >= 2)
+        context += 3 * qcs_sign(own[place - 1]) + qcs_sign(own[place - 2]);
+    else if (place)
+        context += 3 * qcs_sign(own[0]);
+    if (QCS_SPAN == 1 && place >= QCS_GROUP)
+        context += 9 * qcs_sign(own[place / 2]);
+    if (QCS_LEANS)
+        odds += (int8_t)qcs_rom8(qcs_leans[qcs_octave(place)] + context);
     if (QCS_CHANNELS > 1 && channel)
         odds += qcs_sign((own - QCS_HOP)[place]) * (int8_t)qcs_rom8(qcs_other_leans + channel);
-    return (unsigned)qcs_between(odds, 0, 255);
+    return (unsigned)(QCS_CHANNELS > 1 ? qcs_between(odds, 0, 255) : odds);
+}
+
+#if QCS_WRITES
+
+QCS_APART void qcs_put_index(const qcs_pass *pass, const int16_t *edges, int32_t index, unsigned place)
+{
+    const unsigned channel = QCS_CHANNELS > 1 ? pass->channel : 0;
+    const unsigned odds = qcs_sign_odds(pass->frame->levels.at + (size_t)channel * QCS_HOP, channel, place);
+    qcs_put_nonzero(pass->coder, edges, QCS_COUNT(*qcs_level_tables) - 1, index, odds);
+}
+
+#endif
+
+/* Under a trellis, a level is sent as its index among those of its state. Returns that index. */
+QCS_INLINE int32_t qcs_code_level(qcs_pass *pass, qcs_level *level, unsigned place, uint32_t table, unsigned odd)
+{
+    const int in_trellis = QCS_TRELLIS && place >= QCS_COARSE;
+    const int16_t *edges = qcs_level_tables[table * QCS_STATE_KINDS + odd];
+#if QCS_WRITES
+    const int32_t index = in_trellis ? *level - *level / 2 : *level;
+    if (*level)
+        qcs_put_index(pass, edges, index, place);
+    else
+        qcs_code_if_first(pass->coder, 1, qcs_edge(edges, 1));
+    return index;
+#else
+    *level = 0;
+    if (qcs_code_if_first(pass->coder, 0, qcs_edge(edges, 1)))
+        return 0;
+    const unsigned odds = qcs_sign_odds(level - place, pass->channel, place);
+    const int32_t index = qcs_code_number(pass->coder, edges, QCS_COUNT(*qcs_level_tables) - 1, 0, odds);
+    *level = (qcs_level)(in_trellis ? (int32_t)(2 * (uint32_t)index - (uint32_t)((int)odd * qcs_sign(index))) : index);
+    return index;
+#endif
 }
 
 /* `waiting`: a flag has said that the group holds a level. */
-QCS_INLINE void qcs_code_group(qcs_coder *coder, qcs_frame *frame, qcs_trail *trail, const qcs_partial *partial,
-                               unsigned channel, unsigned first, int waiting)
+QCS_APART void qcs_code_group(qcs_pass *pass, unsigned first, int waiting)
 {
-    const size_t base = (size_t)channel * QCS_HOP;
-    const unsigned octave = qcs_band(first / QCS_GROUP);
-    qcs_level *own = frame->levels.at + base;
-    uint32_t features[QCS_LEVEL_FEATURES];
-    features[QCS_LAST] = trail->sizes[QCS_GROUP - 1];
-    features[QCS_SECOND_LAST] = trail->sizes[QCS_GROUP - 2];
-    for (unsigned n = 0, place = first; n < QCS_GROUP; n++, place++) {
-        features[QCS_LAST_EIGHT] = trail->recent;
-        qcs_known_features(features, frame, base, place);
-        const uint32_t scale = qcs_at_most(qcs_level_scale(partial, features), QCS_LEVEL_SCALES - 1);
+    const size_t base = QCS_CHANNELS > 1 ? (size_t)pass->channel * QCS_HOP : 0;
+    qcs_level *levels = pass->frame->levels.at + base + first;
+    const qcs_level *others = base ? levels - QCS_HOP : 0;
+    uint32_t guides[QCS_GROUP + 2], features[QCS_LEVEL_FEATURES];
+    unsigned state = QCS_TRELLIS ? pass->state : 0;
+    qcs_find_guides(guides, pass->frame, base, first);
+    features[QCS_LAST] = pass->sizes[QCS_GROUP - 1];
+    features[QCS_SECOND_LAST] = pass->sizes[QCS_GROUP - 2];
+    features[QCS_LAST_EIGHT] = pass->recent;
+    QCS_UNROLL_BY(2)
+    for (unsigned n = 0; n < QCS_GROUP; n++) {
+        qcs_known_features(features, guides, others, base + first, n);
+        const uint32_t scale = qcs_level_scale(&pass->partial, features, QCS_LEVEL_SCALES);
         const uint32_t table = waiting ? n * QCS_WAITING_SCALES + qcs_at_most(scale >> 2, QCS_WAITING_SCALES - 1)
                                        : QCS_WAITING_TABLES + scale;
-        const int in_trellis = QCS_TRELLIS && place >= QCS_COARSE;
-        const unsigned odd = QCS_TRELLIS ? trail->state % 2 : 0;
-        int32_t level = QCS_WRITES ? own[place] : 0, index = in_trellis ? level - level / 2 : level;
-        const unsigned odds = QCS_WRITES && !level ? 0 : qcs_sign_odds(trail, own, channel, place, octave);
-        index = QCS_CODE_NUMBER(coder, qcs_level_tables, table * QCS_STATE_KINDS + odd, index, odds);
-        if (!QCS_WRITES) {
-            const uint32_t doubled = 2 * (uint32_t)index - (uint32_t)((int)odd * qcs_sign(index));
-            level = own[place] = (qcs_level)(in_trellis ? (int32_t)doubled : index);
-        }
-        if (in_trellis)
-            trail->state = qcs_next_state(trail->state, index);
+        const int32_t index = qcs_code_level(pass, levels + n, first + n, table, state % 2);
+        if (QCS_TRELLIS && first + n >= QCS_COARSE)
+            state = qcs_next_state(state, index);
         features[QCS_SECOND_LAST] = features[QCS_LAST];
-        features[QCS_LAST] = qcs_feature(level);
-        trail->recent += features[QCS_LAST] - trail->sizes[n];
-        trail->sizes[n] = features[QCS_LAST];
-        trail->second_last_sign = trail->last_sign;
-        trail->last_sign = qcs_sign(level);
-        waiting &= !level;
+        features[QCS_LAST] = qcs_feature(levels[n]);
+        features[QCS_LAST_EIGHT] += features[QCS_LAST] - pass->sizes[n];
+        pass->sizes[n] = features[QCS_LAST];
+        if (features[QCS_LAST])
+            waiting = 0;
     }
+    pass->recent = features[QCS_LAST_EIGHT];
+    pass->state = state;
 }
 
-static void qcs_code_channel(qcs_coder *coder, qcs_frame *frame, unsigned channel, unsigned age)
+/* Whether a wavelet's group has nothing but zeros around it. The next such group in its band then has the same odds. */
+QCS_INLINE int qcs_is_idle(const uint32_t *shared)
 {
-    const size_t base = (size_t)channel * QCS_HOP;
+    uint32_t any = 0;
+    QCS_UNROLL_BY(5)
+    for (unsigned feature = QCS_BEFORE; feature <= QCS_OTHERS; feature++)
+        if ((QCS_GROUP_USES | QCS_LEVEL_USES) >> feature & 1)
+            any |= shared[feature];
+    return QCS_SPAN == 1 && !any;
+}
+
+/* Codes the flags of idle, empty groups from `first` on. Returns the first group that is not one, or else `end`. */
+QCS_APART unsigned qcs_code_idle_groups(const qcs_pass *pass, unsigned first, unsigned end, uint32_t empty_slots)
+{
+    const size_t base = QCS_CHANNELS > 1 ? (size_t)pass->channel * QCS_HOP : 0;
+    const uint32_t *parents = qcs_words(pass->frame, base + first / 2);
+    uint32_t *own = qcs_words(pass->frame, base + first);
+    qcs_coder *coder = pass->coder;
+    for (; first != end; first += QCS_GROUP, own += QCS_GROUP_WORDS, parents += QCS_GROUP_WORDS / 2) {
+        if (qcs_any_level(parents, QCS_GROUP_WORDS / 2) ||
+            (base && qcs_any_level(own - QCS_HOP / QCS_GROUP * QCS_GROUP_WORDS, QCS_GROUP_WORDS)))
+            break;
+        if (!qcs_code_if_first(coder, QCS_WRITES && !qcs_any_level(own, QCS_GROUP_WORDS), empty_slots))
+            break;
+        if (!QCS_WRITES)
+            qcs_clear_group(own);
+    }
+    return first;
+}
+
+QCS_APART void qcs_code_channel(qcs_coder *coder, qcs_frame *frame, unsigned channel, unsigned age)
+{
+    const size_t base = QCS_CHANNELS > 1 ? (size_t)channel * QCS_HOP : 0;
     uint32_t shared[QCS_GROUP_FEATURES];
-    qcs_trail trail;
-    qcs_clear_trail(&trail);
-    trail.state = 0;
+    qcs_pass pass;
+    pass.coder = coder;
+    pass.frame = frame;
+    pass.channel = channel;
+    pass.state = 0;
+    qcs_clear_recent(&pass);
     shared[QCS_BEFORE] = shared[QCS_GUIDES] = shared[QCS_OTHER_GUIDES] = shared[QCS_USUALS] = 0;
+    shared[QCS_USUALS_BEFORE] = shared[QCS_POSITION] = 0;
     shared[QCS_AGE] = qcs_at_most(age, QCS_OLDEST) << QCS_SIZE_FRACTION;
-    for (unsigned first = 0; first < QCS_HOP; first += QCS_GROUP) {
-        const unsigned set = 2 * qcs_band(first / QCS_GROUP) + (age ? 1u : 0u);
-        qcs_next_group(shared, frame, base, first, trail.recent);
-        const unsigned scale = qcs_group_scale(shared, set);
-        const int flagged = first && scale < QCS_COUNT(qcs_flag_slots);
-        if (flagged && !qcs_code_flag(coder, QCS_WRITES && qcs_any_level(frame, base + first, QCS_GROUP),
-                                      (uint32_t)qcs_rom16(qcs_flag_slots + scale))) {
-            if (!QCS_WRITES)
-                qcs_clear_group(frame, base + first);
-            if (trail.recent)
-                qcs_clear_trail(&trail);
+    for (unsigned first = 0; first < QCS_HOP;) {
+        const unsigned octave = qcs_octave(first), set = 2 * octave + (age ? 1u : 0u);
+        uint32_t *words = qcs_words(frame, base + first);
+        qcs_next_group(shared, frame, base, first, pass.recent);
+        const unsigned scale = first ? qcs_group_scale(shared, set) : QCS_SCALES;
+        const int flagged = scale < QCS_COUNT(qcs_flag_slots);
+        const uint32_t slots = flagged ? (uint32_t)qcs_rom16(qcs_flag_slots + scale) : 0;
+        if (!flagged || qcs_code_flag(coder, QCS_WRITES && qcs_any_level(words, QCS_GROUP_WORDS), slots)) {
+            qcs_start_partial(&pass.partial, shared, set);
+            qcs_code_group(&pass, first, flagged);
+            first += QCS_GROUP;
             continue;
         }
-        qcs_partial partial;
-        qcs_start_partial(&partial, shared, set);
-        qcs_code_group(coder, frame, &trail, &partial, channel, first, flagged);
+        if (!QCS_WRITES)
+            qcs_clear_group(words);
+        if (pass.recent)
+            qcs_clear_recent(&pass);
+        first += QCS_GROUP;
+        if (qcs_is_idle(shared))
+            first = qcs_code_idle_groups(&pass, first, QCS_GROUP << octave, QCS_TOTAL - slots);
     }
 }
 

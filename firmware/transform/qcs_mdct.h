@@ -8,18 +8,6 @@
 
 #define QCS_HALF (QCS_HOP / 2u)
 
-QCS_INLINE unsigned qcs_stride(unsigned band)
-{
-    (void)band;
-    return 1;
-}
-
-QCS_INLINE unsigned qcs_place_of(unsigned coefficient, unsigned band)
-{
-    (void)band;
-    return coefficient;
-}
-
 QCS_INLINE qcs_value qcs_fold_newer(qcs_value early, qcs_value late, qcs_pair weights)
 {
     return 0 - qcs_add_times_high(qcs_times(late, qcs_low(weights)), early, weights);
@@ -30,8 +18,9 @@ QCS_INLINE qcs_value qcs_fold_older(qcs_value early, qcs_value late, qcs_pair we
     return qcs_times(early, qcs_low(weights)) - qcs_times_high(late, weights);
 }
 
-static inline void qcs_forward(qcs_value *values, const qcs_sample *samples, const qcs_ruler *input)
+QCS_APART void qcs_forward(qcs_value *values, const qcs_sample *samples, unsigned channel, qcs_setting setting)
 {
+    const qcs_ruler ruler = qcs_input_ruler(channel, setting), *input = &ruler;
     for (size_t n = 0; n < QCS_HALF; n++) {
         const qcs_pair weights = qcs_rom32(qcs_window + n);
         const qcs_sample *early = samples + n * QCS_CHANNELS, *late = samples + (QCS_HOP - 1 - n) * QCS_CHANNELS;
@@ -51,7 +40,7 @@ QCS_INLINE void qcs_unfold(qcs_value *values, size_t n, qcs_value older, qcs_val
 }
 
 /* Gives the older window, and leaves the newer one's fold in the overlap. */
-static inline void qcs_inverse(qcs_value *values, qcs_value *overlap)
+QCS_APART void qcs_inverse(qcs_value *values, qcs_value *overlap)
 {
     qcs_dct4(values);
     for (size_t outer = 0, inner = QCS_HALF - 1; outer < inner; outer++, inner--) {

@@ -3,12 +3,12 @@
 #ifndef QCS_MIX_H
 #define QCS_MIX_H
 
-#include "qcs_bands.h"
+#include "qcs_fixed_point.h"
 
 #define QCS_MIX_WIDTH ((QCS_CHANNELS + 3u) / 4 * 4)
 #define QCS_MIX_PAIRS (QCS_MIX_WIDTH / 2)
 
-static inline void qcs_mix_place(qcs_value *values, const qcs_pair *weights)
+QCS_APART void qcs_mix_place(qcs_value *values, const qcs_pair *weights)
 {
     qcs_value inputs[QCS_MIX_WIDTH];
     for (size_t channel = 0; channel < QCS_MIX_WIDTH; channel++)
@@ -30,7 +30,7 @@ static inline void qcs_mix_place(qcs_value *values, const qcs_pair *weights)
 }
 
 /* Most components are 0, and cost nothing. */
-static inline void qcs_unmix_place(qcs_value *values, const qcs_pair *weights)
+QCS_APART void qcs_unmix_place(qcs_value *values, const qcs_pair *weights)
 {
     uint8_t components[QCS_CHANNELS];
     qcs_value inputs[QCS_CHANNELS];
@@ -63,7 +63,7 @@ QCS_INLINE void qcs_mix_frame(qcs_value *work, int inverse)
     const qcs_pair *matrix = qcs_mix_weights;
     const int16_t *end = qcs_mix_ends;
     for (unsigned coefficient = 0; coefficient < QCS_HOP; coefficient++) {
-        qcs_value *values = work + qcs_place_of(coefficient, qcs_band(coefficient));
+        qcs_value *values = work + coefficient;
         if (coefficient == (unsigned)qcs_rom16(end)) {
             matrix += QCS_CHANNELS * QCS_MIX_PAIRS;
             end++;

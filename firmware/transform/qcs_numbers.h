@@ -26,42 +26,73 @@ QCS_INLINE uint32_t qcs_edge(const int16_t *edges, unsigned kind)
 
 typedef qcs_writer qcs_coder;
 
+/* One copy for all but the hottest call. */
+QCS_APART void qcs_put_apart(qcs_writer *writer, uint32_t start, uint32_t size)
+{
+    qcs_put(writer, start, size);
+}
+
+QCS_APART void qcs_put_plain_bits(qcs_writer *writer, uint32_t value, unsigned count)
+{
+    while (count) {
+        const unsigned some = count < 15 ? count : 15;
+        count -= some;
+        qcs_put_bits(writer, value >> count & ((UINT32_C(1) << some) - 1), some);
+    }
+}
+
+/* The commonest symbols take the first slots, and seldom fill a byte. Codes nothing, and returns 0, for any other. */
+QCS_INLINE int qcs_code_if_first(qcs_coder *writer, int is_first, uint32_t slots)
+{
+    const uint32_t range = (writer->range >> 15) * slots;
+    if (is_first && range >= QCS_SMALLEST_RANGE)
+        writer->range = range;
+    else if (is_first)
+        qcs_put_apart(writer, 0, slots);
+    return is_first;
+}
+
 QCS_INLINE int qcs_code_flag(qcs_coder *writer, int bit, uint32_t slots_of_one)
 {
-    qcs_put_flag(writer, bit, slots_of_one);
+    if (!qcs_code_if_first(writer, !bit, QCS_TOTAL - slots_of_one))
+        qcs_put_apart(writer, QCS_TOTAL - slots_of_one, slots_of_one);
     return bit;
 }
 
-static void qcs_put_nonzero(qcs_writer *writer, const int16_t *edges, unsigned classes, int32_t value, unsigned odds)
+QCS_INLINE void qcs_put_nonzero(qcs_writer *writer, const int16_t *edges, unsigned classes, int32_t value,
+                                unsigned odds)
 {
     const uint32_t size = qcs_size(value);
-    unsigned extra = qcs_width(size | 2) - 2;
+    const unsigned extra = qcs_width(size | 2) - 2;
     const unsigned kind = (unsigned)(size >> extra) + 2 * extra, shown = kind < classes ? kind : classes - 1;
     const uint32_t start = qcs_edge(edges, shown), slots = qcs_edge(edges, shown + 1) - start;
     const uint32_t negative = qcs_negative_slots(slots, odds);
     qcs_put(writer, value < 0 ? start : start + negative, value < 0 ? negative : slots - negative);
     if (shown == classes - 1)
-        qcs_put_bits(writer, kind, QCS_CLASS_BITS);
-    while (extra) {
-        const unsigned count = extra < 15 ? extra : 15;
-        extra -= count;
-        qcs_put_bits(writer, size >> extra & ((UINT32_C(1) << count) - 1), count);
-    }
+        qcs_put_plain_bits(writer, kind, QCS_CLASS_BITS);
+    if (extra)
+        qcs_put_plain_bits(writer, size, extra);
 }
 
-QCS_INLINE int32_t qcs_code_number(qcs_coder *writer, const int16_t *edges, unsigned classes, int32_t value,
-                                   unsigned odds)
+QCS_APART int32_t qcs_code_number(qcs_coder *writer, const int16_t *edges, unsigned classes, int32_t value,
+                                  unsigned odds)
 {
-    if (value)
+    if (!qcs_code_if_first(writer, !value, qcs_edge(edges, 1)))
         qcs_put_nonzero(writer, edges, classes, value, odds);
-    else
-        qcs_put_flag(writer, 0, QCS_TOTAL - qcs_edge(edges, 1));
     return value;
 }
 
 #else
 
 typedef qcs_reader qcs_coder;
+
+QCS_INLINE int qcs_code_if_first(qcs_coder *reader, int is_first, uint32_t slots)
+{
+    is_first = reader->offset < (reader->range >> 15) * slots;
+    if (is_first)
+        qcs_take(reader, 0, slots);
+    return is_first;
+}
 
 QCS_INLINE int qcs_code_flag(qcs_coder *reader, int bit, uint32_t slots_of_one)
 {

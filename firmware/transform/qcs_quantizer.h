@@ -9,67 +9,90 @@
 #include "qcs_rounding.h"
 #endif
 
-QCS_INLINE int qcs_is_quiet(const qcs_value *values, size_t stride, uint32_t limit)
+#define QCS_ACTIVITIES 12u
+#define QCS_LARGEST_VALUE (INT32_C(1) << (sizeof(qcs_level) == 2 ? 25 : 28))
+
+/* The first group from `values` on that has a size of `limit` or more, or else `end`. */
+QCS_APART qcs_value *qcs_pass_quiet_groups(qcs_value *values, const qcs_value *end, uint32_t limit, uint32_t *words)
 {
-    QCS_UNROLL_BY(8)
-    for (size_t n = 0; n < QCS_GROUP; n++)
-        if (values[n * stride] + (limit - 1) >= 2 * limit - 1)
-            return 0;
-    return 1;
+    for (; values != end; values += QCS_GROUP, words += QCS_GROUP_WORDS) {
+        QCS_UNROLL_BY(8)
+        for (size_t n = 0; n < QCS_GROUP; n++)
+            if (values[n] + (limit - 1) >= 2 * limit - 1)
+                return values;
+        qcs_clear_group(words);
+    }
+    return values;
 }
 
-/* `group` has the values of the coefficients from `first` on. */
-static void qcs_quantize_group(qcs_search *search, qcs_scaled_group *group, qcs_level *levels, qcs_value *values,
-                               unsigned first)
+/* In place. Returns the sum of their sizes. */
+QCS_INLINE uint32_t qcs_scale_values(qcs_value *values, size_t count, const qcs_factor *factor)
 {
     uint32_t sum = 0;
-    QCS_UNROLL_BY(8)
-    for (unsigned n = 0; n < QCS_GROUP; n++)
-        sum += group->small[n] = qcs_at_most(qcs_size(group->values[n]), 16 * QCS_ONE);
-    group->sum_before = first ? group->sum : sum;
-    group->sum = sum;
-    for (unsigned n = 0, coefficient = first; n < QCS_GROUP; n++, coefficient++) {
-        if (coefficient < QCS_COARSE)
-            levels[coefficient] = qcs_nearest(group->values[n]);
-        else
-            qcs_search_level(search, group, n, levels + coefficient,
-                             values + qcs_place_of(coefficient, qcs_band(coefficient)));
+    for (size_t n = 0; n < count; n++) {
+        int32_t value = (int32_t)qcs_scale(values[n], factor);
+        uint32_t size = qcs_size(value);
+        if (size > QCS_LARGEST_VALUE - 4 * QCS_ONE) {
+            size = QCS_LARGEST_VALUE - 4 * QCS_ONE;
+            value = value < 0 ? -(int32_t)size : (int32_t)size;
+        }
+        values[n] = (qcs_value)value;
+        sum += size;
     }
+    return sum;
+}
+
+QCS_APART uint32_t qcs_scale_group(qcs_value *values, const qcs_factor *factor)
+{
+    const qcs_factor own = {factor->left, factor->right, factor->mantissa, factor->half};
+    return qcs_scale_values(values, QCS_GROUP, &own);
+}
+
+QCS_APART void qcs_quantize_group(qcs_search *search, const qcs_value *values, qcs_level *levels, unsigned skipped,
+                                  uint32_t two_sums)
+{
+    qcs_search_group(search, values, levels, skipped,
+                     (unsigned)qcs_at_most(qcs_compand(two_sums >> 8) >> 3, QCS_ACTIVITIES - 1));
 }
 
 /* Spoils the coefficients. */
-static inline void qcs_quantize_channel(qcs_frame *frame, size_t channel)
+QCS_APART void qcs_quantize_channel(qcs_frame *frame, size_t channel)
 {
     qcs_level *levels = frame->levels.at + channel * QCS_HOP;
     qcs_value *values = frame->work + channel * QCS_HOP;
     qcs_search search;
-    qcs_scaled_group group;
-    unsigned coefficient = 0;
+    uint32_t sum = 0;
     qcs_search_start(&search);
     for (unsigned band = 0; band < QCS_FIRST_WHOLE_BAND; band++) {
         const qcs_factor factor = qcs_factor_of(qcs_rom16(qcs_band_exponents + band));
-        for (; coefficient < 1u << band; coefficient++)
-            group.values[coefficient] = (int32_t)qcs_scale(values[qcs_place_of(coefficient, band)], &factor);
+        sum +=
+            qcs_scale_values(values + qcs_band_start(band), qcs_band_start(band + 1) - qcs_band_start(band), &factor);
     }
-    qcs_quantize_group(&search, &group, levels, values, 0);
+    if (QCS_COARSE < QCS_GROUP)
+        qcs_quantize_group(&search, values, levels, QCS_COARSE, 2 * sum);
     for (unsigned band = QCS_FIRST_WHOLE_BAND; band < QCS_BANDS; band++) {
         const int exponent = qcs_rom16(qcs_band_exponents + band);
         const qcs_factor factor = qcs_factor_of(exponent), inverse = qcs_factor_of(-exponent);
         const uint32_t limit = qcs_scale(QCS_QUIET, &inverse);
-        const size_t stride = qcs_stride(band);
-        size_t place = qcs_place_of(coefficient, band);
-        for (; coefficient < 1u << band; coefficient += QCS_GROUP, place += QCS_GROUP * stride) {
-            if (qcs_is_quiet(values + place, stride, limit)) {
-                qcs_clear_group(frame, channel * QCS_HOP + coefficient);
-                group.sum = 0;
-                continue;
+        const size_t end = qcs_band_start(band + 1);
+        for (size_t first = end / 2; first < end; first += QCS_GROUP) {
+            if (first >= QCS_COARSE) {
+                const qcs_value *loud = qcs_pass_quiet_groups(values + first, values + end, limit,
+                                                              qcs_words(frame, channel * QCS_HOP + first));
+                if (loud != values + first)
+                    sum = 0;
+                if ((first = (size_t)(loud - values)) == end)
+                    break;
             }
-            for (size_t n = 0; n < QCS_GROUP; n++)
-                group.values[n] = (int32_t)qcs_scale(values[place + n * stride], &factor);
-            qcs_quantize_group(&search, &group, levels, values, coefficient);
+            const uint32_t before = sum;
+            sum = qcs_scale_group(values + first, &factor);
+            if (first >= QCS_COARSE)
+                qcs_quantize_group(&search, values + first, levels + first, 0, before + sum);
         }
     }
-    qcs_search_end(&search, frame, channel);
+    qcs_search_end(&search, values, levels);
+    for (size_t n = 0; n < QCS_COARSE; n++)
+        levels[n] = qcs_signed_as(values[n], (qcs_size((int32_t)values[n]) + QCS_ONE / 2) >> QCS_FRACTION);
 }
 
 #endif

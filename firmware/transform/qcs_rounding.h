@@ -2,7 +2,7 @@
 #ifndef QCS_ROUNDING_H
 #define QCS_ROUNDING_H
 
-#include "qcs_level_costs.h"
+#include "qcs_bands.h"
 
 typedef char qcs_search; /* there is nothing to carry from one group to the next */
 
@@ -11,25 +11,24 @@ QCS_INLINE void qcs_search_start(qcs_search *search)
     *search = 0;
 }
 
-QCS_INLINE void qcs_search_level(qcs_search *search, const qcs_scaled_group *group, unsigned n, qcs_level *level,
-                                 qcs_value *spare)
+/* Of a group's scaled values, from `skipped` on. */
+QCS_INLINE void qcs_search_group(qcs_search *search, const qcs_value *values, qcs_level *levels, unsigned skipped,
+                                 unsigned activity)
 {
-    const uint32_t size = qcs_limited_size(group->values[n]);
-    uint32_t chosen = size >> QCS_FRACTION;
-    const int16_t *penalties = qcs_penalties_at(group, n);
-    if (qcs_level_cost(size, chosen + 1, penalties + qcs_at_most(chosen + 1, QCS_PENALISED - 1)) <
-        qcs_level_cost(size, chosen, penalties + qcs_at_most(chosen, QCS_PENALISED - 1)))
-        chosen++;
-    *level = qcs_signed_as(group->values[n], chosen);
+    const uint32_t to_one = (uint32_t)qcs_rom16(qcs_roundings[activity]),
+                   to_more = (uint32_t)qcs_rom16(qcs_roundings[activity] + 1);
+    for (unsigned n = skipped; n < QCS_GROUP; n++) {
+        const uint32_t size = qcs_size((int32_t)values[n]);
+        levels[n] = qcs_signed_as(values[n], (size + (size < QCS_ONE ? to_one : to_more)) >> QCS_FRACTION);
+    }
     (void)search;
-    (void)spare;
 }
 
-QCS_INLINE void qcs_search_end(const qcs_search *search, qcs_frame *frame, size_t channel)
+QCS_INLINE void qcs_search_end(const qcs_search *search, const qcs_value *values, qcs_level *levels)
 {
     (void)search;
-    (void)frame;
-    (void)channel;
+    (void)values;
+    (void)levels;
 }
 
 #endif

@@ -21,9 +21,9 @@ QCS_INLINE uint32_t qcs_weigh(uint32_t total, const int16_t *weights, const uint
     return total;
 }
 
-QCS_INLINE unsigned qcs_sum_scale(uint32_t total)
+QCS_INLINE unsigned qcs_sum_scale(uint32_t total, uint32_t scales)
 {
-    return (unsigned)qcs_at_most(qcs_compand(total >> 8) >> 2, QCS_SCALES - 1);
+    return (unsigned)qcs_at_most(qcs_compand(total >> 8) >> 2, scales - 1);
 }
 
 /* Adds the companded features' share to each unit's sum. A word of weights has those of two features, for one unit. */
@@ -75,12 +75,13 @@ QCS_INLINE void qcs_start_units(int32_t *sums, const int32_t *bias, unsigned uni
     qcs_excite(sums, sums, units, weights, shared, QCS_GROUP_FEATURES, uses);
 }
 
-QCS_INLINE unsigned qcs_network_scale(const int32_t *sums, unsigned units, const int16_t *weights, int32_t total)
+QCS_INLINE unsigned qcs_network_scale(const int32_t *sums, unsigned units, const int16_t *weights, int32_t total,
+                                      uint32_t scales)
 {
     QCS_UNROLL_BY(8)
     for (unsigned unit = 0; unit < units; unit++)
         total += (int16_t)((sums[unit] > 0 ? sums[unit] : 0) >> 8) * (int32_t)qcs_rom16(weights + unit);
-    return (unsigned)qcs_between(total >> 13, 0, QCS_SCALES - 1);
+    return (unsigned)qcs_between(total >> 13, 0, (int32_t)scales - 1);
 }
 
 QCS_INLINE unsigned qcs_group_scale(const uint32_t *shared, unsigned set)
@@ -89,10 +90,11 @@ QCS_INLINE unsigned qcs_group_scale(const uint32_t *shared, unsigned set)
     int32_t sums[QCS_GROUP_UNITS];
     (void)set;
     qcs_start_units(sums, qcs_group_bias, QCS_GROUP_UNITS, qcs_group_weights, shared, QCS_GROUP_USES);
-    return qcs_network_scale(sums, QCS_GROUP_UNITS, qcs_group_output, QCS_GROUP_OUTPUT_BIAS);
+    return qcs_network_scale(sums, QCS_GROUP_UNITS, qcs_group_output, QCS_GROUP_OUTPUT_BIAS, QCS_SCALES);
 #else
     const uint32_t bias = (uint32_t)qcs_rom32(qcs_group_bias + set);
-    return qcs_sum_scale(qcs_weigh(bias, qcs_group_weights[set], shared, QCS_GROUP_FEATURES, QCS_GROUP_USES));
+    return qcs_sum_scale(qcs_weigh(bias, qcs_group_weights[set], shared, QCS_GROUP_FEATURES, QCS_GROUP_USES),
+                         QCS_SCALES);
 #endif
 }
 
@@ -109,12 +111,12 @@ QCS_INLINE void qcs_start_partial(qcs_partial *partial, const uint32_t *shared, 
     qcs_start_units(partial->sums, qcs_level_bias, QCS_LEVEL_UNITS, qcs_level_weights, shared, QCS_LEVEL_USES);
 }
 
-QCS_INLINE unsigned qcs_level_scale(const qcs_partial *partial, const uint32_t *features)
+QCS_INLINE unsigned qcs_level_scale(const qcs_partial *partial, const uint32_t *features, uint32_t scales)
 {
     int32_t sums[QCS_LEVEL_UNITS];
     qcs_excite(sums, partial->sums, QCS_LEVEL_UNITS, qcs_level_weights + QCS_GROUP_FEATURES / 2 * QCS_LEVEL_UNITS,
                features, QCS_LEVEL_FEATURES, QCS_LEVEL_USES >> QCS_GROUP_FEATURES);
-    return qcs_network_scale(sums, QCS_LEVEL_UNITS, qcs_level_output, QCS_LEVEL_OUTPUT_BIAS);
+    return qcs_network_scale(sums, QCS_LEVEL_UNITS, qcs_level_output, QCS_LEVEL_OUTPUT_BIAS, scales);
 }
 
 #else
@@ -131,10 +133,10 @@ QCS_INLINE void qcs_start_partial(qcs_partial *partial, const uint32_t *shared, 
     partial->weights = qcs_level_weights[set] + QCS_GROUP_FEATURES;
 }
 
-QCS_INLINE unsigned qcs_level_scale(const qcs_partial *partial, const uint32_t *features)
+QCS_INLINE unsigned qcs_level_scale(const qcs_partial *partial, const uint32_t *features, uint32_t scales)
 {
     const uint32_t uses = QCS_LEVEL_USES >> QCS_GROUP_FEATURES;
-    return qcs_sum_scale(qcs_weigh(partial->total, partial->weights, features, QCS_LEVEL_FEATURES, uses));
+    return qcs_sum_scale(qcs_weigh(partial->total, partial->weights, features, QCS_LEVEL_FEATURES, uses), scales);
 }
 
 #endif

@@ -4,6 +4,11 @@
 #define QCS_SYNTHESIS_H
 
 #include "qcs_bands.h"
+#if QCS_SPAN > 1
+#include "qcs_mdct.h"
+#else
+#include "qcs_wavelet.h"
+#endif
 #if QCS_MIXES
 #include "qcs_mix.h"
 #endif
@@ -20,7 +25,7 @@ static inline void qcs_synthesise(qcs_frame *frame, qcs_value *overlap)
 #if QCS_SPAN > 1
         qcs_inverse(frame->work + channel * QCS_HOP, overlap + channel * QCS_HALF);
 #else
-        qcs_inverse(frame->work + channel * QCS_HOP);
+        qcs_inverse(frame->work + channel * QCS_HOP, frame->slow);
         (void)overlap;
 #endif
     }

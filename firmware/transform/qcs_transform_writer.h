@@ -31,11 +31,11 @@ static void qcs_find_levels(qcs_chain *chain)
 #if QCS_SPAN > 1
         const qcs_setting old = QCS_SETTING(chain->now, channel), now = qcs_next_setting(chain, channel);
         qcs_carry_overlap(chain->overlap + channel * QCS_HALF, chain->has_overlap, channel, old, now);
+        qcs_forward(chain->work + channel * QCS_HOP, chain->rows + channel, channel, now);
 #else
-        const qcs_setting now = qcs_next_setting(chain, channel);
+        qcs_forward(chain->work + channel * QCS_HOP, chain->rows + channel, channel, qcs_next_setting(chain, channel),
+                    chain->slow);
 #endif
-        const qcs_ruler input = qcs_input_ruler(channel, now);
-        qcs_forward(chain->work + channel * QCS_HOP, chain->rows + channel, &input);
     }
 #if QCS_MIXES
     qcs_mix_frame(chain->work, 0);
@@ -48,7 +48,7 @@ static inline void qcs_chain_analyse(qcs_chain *chain, unsigned age)
 {
     qcs_find_levels(chain);
     qcs_synthesise(chain, chain->overlap);
-    (void)age;
+    chain->first_doubt = (uint16_t)(age + 1 >= QCS_SPAN ? qcs_next_doubt(chain, 0) : 0);
 }
 
 static inline void qcs_chain_write(qcs_chain *chain, qcs_writer *writer, unsigned context, unsigned age)

@@ -1,118 +1,175 @@
-/* The CDF 9/7 wavelet, by lifting in place. Twin of Wavelet in qcs_embed/codec/transform/transforms.py.
- * Each level is one pass: the four lifting steps follow each other at a distance of one pair. */
+/* The CDF 9/7 wavelet, by lifting. Twin of Wavelet in qcs_embed/codec/transform/transforms.py.
+ * Each level is one pass, in which the four lifting steps follow each other at a distance of one pair.
+ * `slow` is room for QCS_HOP / 2 values: the half that is split again. */
 #ifndef QCS_WAVELET_H
 #define QCS_WAVELET_H
 
 #include "qcs_steps.h"
 
-/* Bands stay interleaved. This is the distance between two coefficients of one band. */
-QCS_INLINE unsigned qcs_stride(unsigned band)
-{
-    return 1u << band <= QCS_COARSE ? QCS_HOP / QCS_COARSE : 2u * QCS_HOP >> band;
-}
+/* Each step's factor is in Q16, and applies after a left shift. Two factors share a register. */
+#define QCS_LIFT_PAIR(low, high) ((qcs_pair)(high) * 65536 + (qcs_pair)(uint16_t)(low))
 
-QCS_INLINE unsigned qcs_place_of(unsigned coefficient, unsigned band)
-{
-    const unsigned stride = qcs_stride(band);
-    return coefficient < QCS_COARSE ? coefficient * stride : coefficient * stride - QCS_HOP + stride / 2;
-}
-
-QCS_INLINE qcs_value qcs_lift(unsigned step, int direction, qcs_value value, qcs_value left, qcs_value right)
-{
-    const int32_t factor = step == 0 ? -25987 : step == 1 ? -3472 : step == 2 ? 28931 : 29066;
-    const unsigned shift = step == 0 ? 2 : step == 2 ? 1 : 0;
-    return qcs_add_times(value, (left + right) << shift, direction * factor);
-}
-
-/* The newest result of each step. */
 typedef struct {
-    qcs_value input, first, second, third;
+    qcs_pair early_factors, late_factors;
+    qcs_value input, first, second, third; /* the newest result of each step */
 } qcs_lifting;
 
-/* Takes in a pair, given the even value after it, and stores the pair before. */
-QCS_INLINE void qcs_split_pair(qcs_lifting *state, qcs_value *pair, size_t stride, qcs_value next, int mirrored)
+QCS_INLINE qcs_value qcs_lift(const qcs_lifting *state, unsigned step, qcs_value value, qcs_value left, qcs_value right)
 {
-    const qcs_value first = qcs_lift(0, 1, pair[stride], state->input, next);
-    const qcs_value second = qcs_lift(1, 1, state->input, state->first, first);
-    const qcs_value third = qcs_lift(2, 1, state->first, state->second, second);
-    *(pair - 2 * stride) = qcs_lift(3, 1, state->second, mirrored ? third : state->third, third);
-    *(pair - stride) = third;
+    const qcs_pair factors = step < 2 ? state->early_factors : state->late_factors;
+    if (step % 2)
+        return qcs_add_times_high(value, left + right, factors);
+    return qcs_add_times(value, (left + right) << (step ? 1 : 2), qcs_low(factors));
+}
+
+QCS_INLINE void qcs_start_lifting(qcs_lifting *state, int direction)
+{
+    state->early_factors = QCS_LIFT_PAIR(direction * -25987, direction * -3472);
+    state->late_factors = QCS_LIFT_PAIR(direction * 28931, direction * 29066);
+    QCS_KEEP_IN_REGISTER(state->early_factors);
+    QCS_KEEP_IN_REGISTER(state->late_factors);
+}
+
+/* The finest level reads the samples themselves, and the others the slow half. */
+typedef struct {
+    const qcs_sample *samples;
+    const qcs_ruler *ruler;
+    const qcs_value *values;
+} qcs_source;
+
+QCS_INLINE qcs_value qcs_next_input(qcs_source *source)
+{
+    if (!source->ruler)
+        return *source->values++;
+    const qcs_value value = qcs_to_steps(source->ruler, *source->samples);
+    source->samples += QCS_CHANNELS;
+    return value;
+}
+
+enum { QCS_FIRST_PAIR = 1, QCS_LAST_PAIR = 2 }; /* where the ends are mirrored */
+
+/* Takes in a pair, and stores the one before. */
+QCS_INLINE void qcs_split_pair(qcs_lifting *state, qcs_source *source, qcs_value *slow, qcs_value *fast, int end)
+{
+    const qcs_value odd = qcs_next_input(source), next = end & QCS_LAST_PAIR ? state->input : qcs_next_input(source);
+    const qcs_value first = qcs_lift(state, 0, odd, state->input, next);
+    const qcs_value second = qcs_lift(state, 1, state->input, state->first, first);
+    const qcs_value third = qcs_lift(state, 2, state->first, state->second, second);
+    *slow = qcs_lift(state, 3, state->second, end & QCS_FIRST_PAIR ? third : state->third, third);
+    *fast = state->third = third;
     state->input = next;
     state->first = first;
     state->second = second;
-    state->third = third;
 }
 
-QCS_INLINE void qcs_split(qcs_value *values, size_t stride)
+QCS_INLINE void qcs_split(qcs_source *source, qcs_value *slow, qcs_value *fast, size_t pairs)
 {
-    qcs_value *pair = values + 2 * stride, *last = values + QCS_HOP - 2 * stride;
     qcs_lifting state;
-    state.input = *pair;
-    state.first = state.third = qcs_lift(0, 1, values[stride], *values, *pair);
-    state.second = qcs_lift(1, 1, *values, state.first, state.first);
-    qcs_split_pair(&state, pair, stride, pair == last ? *pair : pair[2 * stride], 1);
-    if (pair != last) {
-        QCS_UNROLL_BY(2)
-        for (pair += 2 * stride; pair != last; pair += 2 * stride)
-            qcs_split_pair(&state, pair, stride, pair[2 * stride], 0);
-        qcs_split_pair(&state, last, stride, state.input, 0);
+    qcs_start_lifting(&state, 1);
+    const qcs_value even = qcs_next_input(source), odd = qcs_next_input(source);
+    state.input = qcs_next_input(source);
+    state.first = state.third = qcs_lift(&state, 0, odd, even, state.input);
+    state.second = qcs_lift(&state, 1, even, state.first, state.first);
+    if (pairs == 2) {
+        qcs_split_pair(&state, source, slow++, fast++, QCS_FIRST_PAIR | QCS_LAST_PAIR);
+    } else {
+        qcs_split_pair(&state, source, slow++, fast++, QCS_FIRST_PAIR);
+        for (const qcs_value *end = fast + pairs - 4; fast != end; slow += 4, fast += 4) {
+            QCS_UNROLL_BY(4)
+            for (size_t n = 0; n < 4; n++)
+                qcs_split_pair(&state, source, slow + n, fast + n, 0);
+        }
+        qcs_split_pair(&state, source, slow++, fast++, 0);
+        qcs_split_pair(&state, source, slow++, fast++, QCS_LAST_PAIR);
     }
-    last[stride] = qcs_lift(2, 1, state.first, state.second, state.second);
-    *last = qcs_lift(3, 1, state.second, state.third, last[stride]);
+    *fast = qcs_lift(&state, 2, state.first, state.second, state.second);
+    *slow = qcs_lift(&state, 3, state.second, state.third, *fast);
 }
 
-/* Stores the even value of the pair before, and the odd value before that. */
-QCS_INLINE void qcs_merge_pair(qcs_lifting *state, qcs_value *before, size_t stride, qcs_value first, int mirrored)
+QCS_APART void qcs_split_samples(const qcs_sample *samples, unsigned channel, qcs_setting setting, qcs_value *slow,
+                                 qcs_value *fast)
 {
-    const qcs_value second = qcs_lift(2, -1, state->input, state->first, first);
-    const qcs_value third = qcs_lift(1, -1, state->first, mirrored ? second : state->second, second);
-    if (!mirrored)
-        *(before - stride) = qcs_lift(0, -1, state->second, state->third, third);
-    *before = third;
+    const qcs_ruler ruler = qcs_input_ruler(channel, setting);
+    qcs_source source;
+    source.samples = samples;
+    source.ruler = &ruler;
+    if (QCS_COARSE < QCS_HOP) {
+        qcs_split(&source, slow, fast, QCS_HOP / 2);
+    } else {
+        for (size_t row = 0; row < QCS_HOP; row++)
+            (fast - QCS_HOP / 2)[row] = qcs_next_input(&source);
+    }
+}
+
+QCS_APART void qcs_split_again(qcs_value *slow, qcs_value *fast, size_t pairs)
+{
+    qcs_source source;
+    source.values = slow;
+    source.ruler = 0;
+    qcs_split(&source, slow, fast, pairs);
+}
+
+static inline void qcs_forward(qcs_value *values, const qcs_sample *samples, unsigned channel, qcs_setting setting,
+                               qcs_value *slow)
+{
+    qcs_split_samples(samples, channel, setting, slow, values + QCS_HOP / 2);
+    for (size_t pairs = QCS_HOP / 4; pairs >= QCS_COARSE; pairs /= 2)
+        qcs_split_again(slow, values + pairs, pairs);
+    for (size_t n = 0; QCS_COARSE < QCS_HOP && n < QCS_COARSE; n++)
+        values[n] = slow[n];
+}
+
+/* Given the first step's result for a pair, stores the even value of the pair before, and the odd value before that. */
+QCS_INLINE void qcs_merge_pair(qcs_lifting *state, qcs_value *even, qcs_value first, int end)
+{
+    const qcs_value second = qcs_lift(state, 2, state->input, state->first, first);
+    const qcs_value third = qcs_lift(state, 1, state->first, end ? second : state->second, second);
+    if (!end)
+        even[-1] = qcs_lift(state, 0, state->second, state->third, third);
+    *even = state->third = third;
     state->first = first;
     state->second = second;
-    state->third = third;
 }
 
-QCS_INLINE void qcs_merge_next(qcs_lifting *state, qcs_value *pair, size_t stride, int mirrored)
+QCS_INLINE void qcs_merge_next(qcs_lifting *state, qcs_value *even, qcs_value slow, qcs_value fast, int end)
 {
-    const qcs_value odd = pair[stride];
-    qcs_merge_pair(state, pair - 2 * stride, stride, qcs_lift(3, -1, *pair, state->input, odd), mirrored);
-    state->input = odd;
+    qcs_merge_pair(state, even, qcs_lift(state, 3, slow, state->input, fast), end);
+    state->input = fast;
 }
 
-QCS_INLINE void qcs_merge(qcs_value *values, size_t stride)
+/* Either input may be the second half of the output, whose stores trail the loads. */
+QCS_APART void qcs_merge(qcs_value *merged, const qcs_value *slow, const qcs_value *fast, size_t pairs)
 {
-    qcs_value *last = values + QCS_HOP - 2 * stride;
     qcs_lifting state;
-    state.input = state.second = state.third = values[stride];
-    state.first = qcs_lift(3, -1, *values, state.input, state.input);
-    qcs_merge_next(&state, values + 2 * stride, stride, 1);
-    QCS_UNROLL_BY(2)
-    for (qcs_value *pair = values + 4 * stride; pair != values + QCS_HOP; pair += 2 * stride)
-        qcs_merge_next(&state, pair, stride, 0);
-    qcs_merge_pair(&state, last, stride, state.first, 0);
-    last[stride] = qcs_lift(0, -1, state.second, state.third, state.third);
+    qcs_start_lifting(&state, -1);
+    state.input = state.second = state.third = fast[0];
+    state.first = qcs_lift(&state, 3, slow[0], state.input, state.input);
+    qcs_merge_next(&state, merged, slow[1], fast[1], QCS_FIRST_PAIR);
+    merged += 2;
+    if (pairs > 2) {
+        qcs_merge_next(&state, merged, slow[2], fast[2], 0);
+        qcs_merge_next(&state, merged + 2, slow[3], fast[3], 0);
+        const qcs_value *end = fast + pairs;
+        for (merged += 4, slow += 4, fast += 4; fast != end; merged += 8, slow += 4, fast += 4) {
+            QCS_UNROLL_BY(4)
+            for (size_t n = 0; n < 4; n++)
+                qcs_merge_next(&state, merged + 2 * n, slow[n], fast[n], 0);
+        }
+    }
+    qcs_merge_pair(&state, merged, state.first, 0);
+    merged[1] = qcs_lift(&state, 0, state.second, state.third, state.third);
 }
 
-/* Half of the work is in the finest level, so it gets code of its own. */
-static inline void qcs_forward(qcs_value *values, const qcs_sample *samples, const qcs_ruler *input)
+/* The slow half grows down from the end of its room. */
+static inline void qcs_inverse(qcs_value *values, qcs_value *slow)
 {
-    QCS_UNROLL_BY(4)
-    for (size_t row = 0; row < QCS_HOP; row++)
-        values[row] = qcs_to_steps(input, samples[row * QCS_CHANNELS]);
-    if (QCS_COARSE < QCS_HOP)
-        qcs_split(values, 1);
-    for (size_t stride = 2; stride < QCS_HOP / QCS_COARSE; stride *= 2)
-        qcs_split(values, stride);
-}
-
-static inline void qcs_inverse(qcs_value *values)
-{
-    for (size_t stride = QCS_HOP / QCS_COARSE / 2; stride >= 2; stride /= 2)
-        qcs_merge(values, stride);
-    if (QCS_COARSE < QCS_HOP)
-        qcs_merge(values, 1);
+    if (QCS_COARSE == QCS_HOP)
+        return;
+    slow += QCS_HOP / 2;
+    for (size_t n = 0; n < QCS_COARSE; n++)
+        (slow - QCS_COARSE)[n] = values[n];
+    for (size_t pairs = QCS_COARSE; pairs < QCS_HOP; pairs *= 2)
+        qcs_merge(pairs < QCS_HOP / 2 ? slow - 2 * pairs : values, slow - pairs, values + pairs, pairs);
 }
 
 #endif

@@ -41,8 +41,13 @@ def as_bytes(values: np.ndarray) -> np.ndarray:
 
 
 def signed_centres(centres: np.ndarray) -> np.ndarray:
-    """For the levels from -3 to 3."""
-    return np.concatenate([-centres[:0:-1], [0], centres[1:]])
+    """For the levels from -4 to 3."""
+    return np.concatenate([-centres[3:], -centres[:0:-1], [0], centres[1:]])
+
+
+def padded_penalties(penalties: np.ndarray) -> np.ndarray:
+    """With the largest level's four times, so that any four levels in a row can be read in a row."""
+    return np.insert(penalties, [-1] * 3, penalties[:, -2:-1], 1)
 
 
 HELPERS: dict[str, Any] = {
@@ -56,6 +61,7 @@ HELPERS: dict[str, Any] = {
         bit_mask,
         as_bytes,
         signed_centres,
+        padded_penalties,
         fft.fft_twiddles,
         fft.dct_twiddles,
         contexts.usual_of_groups,

@@ -19,7 +19,7 @@ from qcs_embed.codec.transform.signal_path import LARGEST_ESTIMATE, Overlap, Sig
 from qcs_embed.codec.transform.transforms import Mdct, Wavelet
 
 SHORTEST_HOP, LONGEST_HOP = 8, 4096
-LARGEST_LEVEL = {16: 2**15 - 1, 32: 2**19}  # by a level's bits; the second leaves a coefficient two bits to spare
+LARGEST_LEVEL = {16: 2**15, 32: 2**18}  # by a level's bits; with the second, a group's sizes add up in 32 bits
 
 
 class TransformCodec(Codec, tag="transform", frozen=True):

@@ -1,6 +1,6 @@
 """What the gateway already knows of how large a level will be. Twin of the features in qcs_levels.h."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from qcs_embed.codec.transform.fixed_point import compand, expand
 from qcs_embed.codec.transform.quantizers import GROUP, bands, groups
 
 SIZE_FRACTION = 6  # features are in Q6 of a level
-LARGEST_SIZE = 8191  # larger levels count as this, so that a companded size fits a byte
+LARGEST_SIZE = 2**15  # larger levels count as this
 OLDEST = 15  # frames of context beyond this count as this
 
 GROUP_FEATURES = (
@@ -37,6 +37,7 @@ class Surroundings(NamedTuple):
     other_guide: np.ndarray
     usual: np.ndarray
     age: np.ndarray  # (..., 1): frames since the context went cold
+    lapped: bool
 
 
 def sizes_of(levels: np.ndarray) -> np.ndarray:
@@ -55,11 +56,16 @@ def usual_of_groups(usual: np.ndarray) -> np.ndarray:
     return compand(groups(expand(usual)).sum(-1) // GROUP)
 
 
+def beside_parent(place: Any) -> Any:
+    """The parent's nearer neighbour, unless that lies in the level's own group."""
+    return np.minimum(place // 2 + 2 * (place % 2) - 1, place // GROUP * GROUP - 1)
+
+
 def surroundings(own: np.ndarray, past: np.ndarray | None, usual: np.ndarray, age: np.ndarray) -> Surroundings:
     """For whole frames, (..., channels, hop). `past` and `usual` are companded; a wavelet has no past."""
     if past is None:
         places = np.arange(own.shape[-1])
-        guide, beside = own[..., places // 2], own[..., places // 2 + 2 * (places % 2) - 1]
+        guide, beside = own[..., places // 2], own[..., beside_parent(places)]
         guide[..., :GROUP] = beside[..., :GROUP] = 0
     else:
         guide = expand(past)
@@ -67,7 +73,9 @@ def surroundings(own: np.ndarray, past: np.ndarray | None, usual: np.ndarray, ag
         beside = padded[..., :-2] + padded[..., 2:]
     other_guide = np.zeros_like(own) if past is None else delayed(guide, 1, -2)
     usual = np.broadcast_to(usual, own.shape)
-    return Surroundings(own, guide, beside, delayed(own, 1, -2), other_guide, usual, age[..., None, None])
+    return Surroundings(
+        own, guide, beside, delayed(own, 1, -2), other_guide, usual, age[..., None, None], past is not None
+    )
 
 
 def group_features(around: Surroundings) -> np.ndarray:
@@ -75,11 +83,22 @@ def group_features(around: Surroundings) -> np.ndarray:
     own, guide, other, other_guide = (
         groups(sizes).sum(-1, dtype=np.int32) for sizes in (around.own, around.guide, around.other, around.other_guide)
     )
-    usual = expand(usual_of_groups(around.usual))
-    age = np.minimum(around.age, OLDEST) << SIZE_FRACTION
-    place = np.arange(own.shape[-1]) << SIZE_FRACTION
-    columns = delayed(own, 1), delayed(own, 2), guide, delayed(guide, 1), other, other_guide, usual, delayed(usual, 1)
-    return np.stack(np.broadcast_arrays(*columns, age, place), -1, dtype=np.int32)
+    usual, age = expand(usual_of_groups(around.usual)), np.minimum(around.age, OLDEST) << SIZE_FRACTION
+    places = np.arange(own.shape[-1])
+    if not around.lapped:  # A wavelet's band is alike throughout.
+        places = 1 << bands(len(places)) >> 1
+    usual_before = np.where(places, usual[..., places - 1 if around.lapped else places // 2], 0)
+    columns = (
+        delayed(own, 1),
+        delayed(own, 2),
+        guide,
+        delayed(guide, 1),
+        other,
+        other_guide,
+        usual[..., places],
+        usual_before,
+    )
+    return np.stack(np.broadcast_arrays(*columns, age, places << SIZE_FRACTION), -1, dtype=np.int32)
 
 
 def level_features(around: Surroundings) -> np.ndarray:

@@ -235,7 +235,7 @@ class _ChannelReader:
         features = known.level_features[place]
         features[:3] = sum(sizes[-1:]), sum(sizes[-2:-1]), sum(sizes[-GROUP:])
         if group and not layout.lapped:
-            features[3:5] = sizes[place // 2], sizes[place // 2 + 2 * (place % 2) - 1]
+            features[3:5] = sizes[place // 2], sizes[contexts.beside_parent(place)]
             parent = _sign(self._levels[place // 2])
         scale = coder.level_model.scales(np.concatenate([known.group_features[group], features]), known.sets[group])
         table = table_of(min(scale, coder.scale_count(layout.states) - 1), waiting, place, odd, layout.states)

@@ -1,4 +1,4 @@
-"""From coefficients to levels, and back. Twin of qcs_quantizers.h.
+"""From coefficients to levels, and back. Twin of qcs_quantizer.h, qcs_rounding.h and qcs_trellis.h.
 
 Both kinds weigh each level's error against a penalty for its bits. The penalty depends on the size of the
 neighbours before quantizing, not on the entropy model, so that levels do not change with a frame's place in a packet.
@@ -25,7 +25,7 @@ _STATES = len(NEXT_STATE)
 _BRANCHES = np.argsort(NEXT_STATE.ravel(), kind="stable").reshape(_STATES, 2)
 _SOURCE = _BRANCHES // 2  # the two states that lead to each
 _SUBSET = np.array([[0, 2], [3, 1]])[_SOURCE % 2, _BRANCHES % 2]  # the level on that branch, modulo 4
-_UNREACHED = 1 << 24
+_UNREACHED = 1 << 20
 
 
 def bands(hop: int) -> np.ndarray:
@@ -43,19 +43,15 @@ def occupied_groups(values: np.ndarray) -> np.ndarray:
 
 
 def activities(sizes: np.ndarray) -> np.ndarray:
-    """The class of each coefficient, from the sizes of the others in its group and of the group before."""
-    small = groups(np.minimum(sizes, 16 * ONE))
-    sums = small.sum(-1, keepdims=True)
-    before = np.concatenate([sums[..., :1, :], sums[..., :-1, :]], -2)
-    beside = small[..., np.arange(GROUP) ^ 1]
-    total = sums - small + beside + before >> 1
-    return np.minimum(compand(total >> 7) >> 3, ACTIVITIES - 1).reshape(sizes.shape)
+    """The class of each coefficient, from the sizes in its group and in the group before."""
+    sums = groups(sizes).sum(-1, dtype=np.int64)
+    two_sums = sums + np.concatenate([sums[..., :1], sums[..., :-1]], -1)
+    return np.minimum(compand(two_sums >> 8) >> 3, ACTIVITIES - 1).repeat(GROUP, -1)
 
 
 class Quantizer(Stage, frozen=True):
     exponents: np.ndarray  # int16, for each band: what brings its coefficients to Q10 of its own step
     quiet: int  # in Q10: a group whose sizes all lie under this becomes zeros
-    penalties: np.ndarray  # int16 (ACTIVITIES, PENALISED + 1), in Q12; the last is for an odd state's zero
     centres: np.ndarray  # int16 (4,), in Q10: added to the sizes of levels 0, 1, 2, and 3 or more
 
     states: ClassVar[int]  # how many kinds of state the entropy model must tell apart
@@ -63,20 +59,19 @@ class Quantizer(Stage, frozen=True):
     def check(self, hop: int) -> None:
         need_array(self.exponents, "int16", (hop.bit_length(),), "steps of the bands", -4 * OCTAVE, 4 * OCTAVE)
         need(ONE // 8 <= self.quiet <= 4 * ONE, "size of a quiet group")
-        need_array(self.penalties, "int16", (ACTIVITIES, PENALISED + 1), "penalties", 0, 2**15)
         need_array(self.centres, "int16", (4,), "centres of the levels", -ONE, ONE)
 
-    def measure(self, coefficients: np.ndarray, largest: int) -> tuple[np.ndarray, np.ndarray]:
+    def measure(self, coefficients: np.ndarray, coarse: int, largest: int) -> tuple[np.ndarray, np.ndarray]:
         """The coefficients in Q10 of their step, or zero in quiet groups; and which groups are quiet."""
         exponents = self.exponents[bands(coefficients.shape[-1])]
-        limits, most = scale(np.array(self.quiet), -exponents), (largest - 2) * ONE
+        limits, most = scale(np.array(self.quiet), -exponents), (largest - 4) * ONE
         quiet = ~occupied_groups((coefficients <= -limits) | (limits <= coefficients))
-        quiet[..., 0] = False
+        quiet[..., : max(coarse // GROUP, 1)] = False
         return np.where(quiet.repeat(GROUP, -1), 0, np.clip(scale(coefficients, exponents), -most, most)), quiet
 
     def quantize(self, coefficients: np.ndarray, coarse: int, largest: int) -> np.ndarray:
-        """int32 levels, no larger than `largest`. The first `coarse` are simply rounded."""
-        values, quiet = self.measure(coefficients, largest)
+        """int32 levels, smaller than `largest`. The first `coarse` are simply rounded."""
+        values, quiet = self.measure(coefficients, coarse, largest)
         sizes = np.abs(values)
         levels = self._choose(sizes, quiet, coarse)
         levels[..., :coarse] = sizes[..., :coarse] + ONE // 2 >> FRACTION
@@ -88,10 +83,6 @@ class Quantizer(Stage, frozen=True):
         values = (levels << FRACTION) + np.sign(levels) * centres
         return scale(values, -self.exponents[bands(levels.shape[-1])])
 
-    def _costs(self, sizes: np.ndarray, levels: np.ndarray, penalties: np.ndarray) -> np.ndarray:
-        errors = sizes - (levels << FRACTION) >> FRACTION - COST_FRACTION
-        return errors * errors + penalties
-
     def _choose(self, sizes: np.ndarray, quiet: np.ndarray, coarse: int) -> np.ndarray:
         raise NotImplementedError
 
@@ -99,24 +90,31 @@ class Quantizer(Stage, frozen=True):
 class Rounding(Quantizer, tag="rounding", frozen=True):
     """Rounds each size down or up, whichever costs less."""
 
+    roundings: np.ndarray  # int16 (ACTIVITIES, 2), in Q10: added before rounding down, to sizes under 1 and to others
+
     states: ClassVar[int] = 1
+
+    def check(self, hop: int) -> None:
+        super().check(hop)
+        need_array(self.roundings, "int16", (ACTIVITIES, 2), "roundings", 0, ONE - 1)
 
     def describe(self) -> str:
         return "rate-aware rounding"
 
     def _choose(self, sizes: np.ndarray, quiet: np.ndarray, coarse: int) -> np.ndarray:
-        activity, floor = activities(sizes), sizes >> FRACTION
-        down, up = (
-            self._costs(sizes, levels, self.penalties[activity, np.minimum(levels, PENALISED - 1)])
-            for levels in (floor, floor + 1)
-        )
-        return np.where((up < down) & ~quiet.repeat(GROUP, -1), floor + 1, floor)
+        return sizes + self.roundings[activities(sizes), np.minimum(sizes >> FRACTION, 1)] >> FRACTION
 
 
 class Trellis(Quantizer, tag="trellis", frozen=True):
     """Trellis-coded quantization (Marcellin and Fischer, 1990): the cheapest path through eight states."""
 
+    penalties: np.ndarray  # int16 (ACTIVITIES, PENALISED + 1), in Q12; the last is for an odd state's zero
+
     states: ClassVar[int] = 2
+
+    def check(self, hop: int) -> None:
+        super().check(hop)
+        need_array(self.penalties, "int16", (ACTIVITIES, PENALISED + 1), "penalties", 0, 2**15)
 
     def describe(self) -> str:
         return "a trellis"
@@ -129,7 +127,8 @@ class Trellis(Quantizer, tag="trellis", frozen=True):
         levels[3] = np.where(sizes < 7 * ONE // 4, 0, levels[3])
         columns = np.minimum(levels, PENALISED - 1)
         columns[3][levels[3] == 0] = PENALISED
-        return levels, self._costs(sizes, levels, self.penalties[activities(sizes), columns])
+        errors = sizes - (levels << FRACTION) >> FRACTION - COST_FRACTION
+        return levels, errors * errors + self.penalties[activities(sizes), columns]
 
     def _choose(self, sizes: np.ndarray, quiet: np.ndarray, coarse: int) -> np.ndarray:
         hop = sizes.shape[-1]

@@ -7,7 +7,7 @@ from qcs_embed.codec.stage import Stage
 from qcs_embed.codec.transform.fixed_point import compand
 
 SCALES = 64  # the most that a model tells apart: four to an octave
-LARGEST_INPUT = 320  # above any companded feature
+LARGEST_INPUT = 320  # the largest companded feature
 LARGEST_SUM = 2**23 - 1  # of a hidden unit, so that its output fits an int16
 HIDDEN_SHIFT, OUTPUT_SHIFT = 8, 13
 

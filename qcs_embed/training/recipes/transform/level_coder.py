@@ -23,6 +23,7 @@ FOLDS = 4
 SMOOTHING_WIDTHS = (1, 3, 9, 27, 81)  # bins, over which the usual sizes may be averaged
 MISLED_SHARE = 0.06  # of packets train with the wrong usual sizes, as another machine or subject would meet them
 SIGN_PRIOR = 16  # observations
+LEAST_LEAN = 0.004  # mean square: under this, the signs' contexts would save too little to pay for their cycles
 SUM_EXAMPLES, NETWORK_EXAMPLES = 100_000, 500_000  # the most that each fit takes
 LEAN_GROUP_FEATURES, LEAN_LEVEL_FEATURES = (
     ("before", "guide", "other"),
@@ -119,7 +120,7 @@ def _usual(levels: np.ndarray, lapped: bool) -> tuple[np.ndarray, np.ndarray]:
     else:
         band = quantizers.bands(hop)
         means = (np.add.reduceat(means, np.searchsorted(band, np.unique(band)), -1) / np.bincount(band))[..., band]
-    codes = compand(np.rint(means).astype(np.int32)).astype(np.int16)
+    codes = np.minimum(compand(np.rint(means).astype(np.int32)), 255).astype(np.int16)
     return codes[-1], codes[folds]
 
 
@@ -177,5 +178,7 @@ def _leans(signs: np.ndarray, lapped: bool) -> tuple[np.ndarray, np.ndarray]:
         (signs.shape[-1] // GROUP).bit_length() * entropy.SIGN_CONTEXTS,
     )
     leans = shrunk(np.bincount(cells, signs[signs != 0], size), np.bincount(cells, minlength=size))
+    if np.square(leans / 128) @ np.bincount(cells, minlength=size) < LEAST_LEAN * len(cells):
+        leans[:] = 0
     agreements = signs * contexts.delayed(signs, 1, -2)
     return leans.reshape(-1, entropy.SIGN_CONTEXTS), shrunk(agreements.sum((0, 2)), np.abs(agreements).sum((0, 2)))

@@ -1,7 +1,6 @@
 """Fits a quantizer's penalties and centres to coefficients."""
 
 import numpy as np
-from msgspec.structs import replace
 
 from qcs_embed.codec.transform import quantizers
 from qcs_embed.codec.transform.chain import LARGEST_LEVEL
@@ -37,19 +36,27 @@ def untrained(transform: Wavelet | Mdct, hop: int, trellis: bool) -> Rounding | 
     exponents = np.rint(OCTAVE * np.log2(band_norms(transform, hop) / steps)).astype(np.int16)
     bits = np.tile(2 * np.log2(1 + spacing * np.append(np.arange(PENALISED), 0)), (ACTIVITIES, 1))
     quiet = round(ONE * (TRELLIS_QUIET if trellis else QUIET) / spacing)
-    return (Trellis if trellis else Rounding)(exponents, quiet, _penalties(bits, spacing), np.zeros(4, np.int16))
+    return _priced(trellis, exponents, quiet, np.zeros(4, np.int16), bits)
 
 
-def _penalties(bits: np.ndarray, spacing: float) -> np.ndarray:
-    costs = np.minimum(BIT_PRICE / spacing**2 * bits, LARGEST_PENALTY)
-    return np.rint(costs * 4**quantizers.COST_FRACTION).astype(np.int16)
+def _priced(
+    trellis: bool, exponents: np.ndarray, quiet: int, centres: np.ndarray, bits: np.ndarray
+) -> Rounding | Trellis:
+    """From the bits of each level, in each class of activity."""
+    if trellis:
+        costs = np.minimum(BIT_PRICE / TRELLIS_STEP**2 * bits, LARGEST_PENALTY)
+        return Trellis(exponents, quiet, centres, np.rint(costs * 4**quantizers.COST_FRACTION).astype(np.int16))
+    more_bits = np.column_stack([bits[:, 1] - bits[:, 0], (bits[:, 3] - bits[:, 1]) / 2])
+    return Rounding(
+        exponents, quiet, centres, np.rint(ONE * np.maximum(1 - BIT_PRICE * more_bits, 0) / 2).astype(np.int16)
+    )
 
 
 def refitted(
     quantizer: Rounding | Trellis, coefficients: np.ndarray, levels: np.ndarray, coarse: int
 ) -> Rounding | Trellis:
     """To the levels that it chose."""
-    values, quiet = quantizer.measure(coefficients, LARGEST_LEVEL[32])
+    values, quiet = quantizer.measure(coefficients, coarse, LARGEST_LEVEL[32])
     sizes, live = np.abs(values), ~quiet.repeat(GROUP, -1)
     live[..., :coarse] = False
     kinds = np.minimum(np.abs(levels[live]), 3)
@@ -57,8 +64,8 @@ def refitted(
     centres = np.bincount(kinds, misses, 4) / (np.bincount(kinds, minlength=4) + 20)
     centres[0] = 0
     bits = _bits(quantizer, quantizers.activities(sizes)[live], levels, live, coarse)
-    penalties = _penalties(bits, TRELLIS_STEP if quantizer.states == 2 else 1)
-    return replace(quantizer, penalties=penalties, centres=np.rint(np.clip(centres, -ONE, ONE)).astype(np.int16))
+    centres = np.rint(np.clip(centres, -ONE, ONE)).astype(np.int16)
+    return _priced(quantizer.states == 2, quantizer.exponents, quantizer.quiet, centres, bits)
 
 
 def _bits(

@@ -97,7 +97,7 @@ class Workshop:
         level_bits = 32 if wide else 16
         levels = fitted.quantize(coefficients, coarse, LARGEST_LEVEL[level_bits])
         errors = errors_of(framed, path.synthesise(fitted.restore(levels, coarse), settings, None)[0])
-        searched = 1 - fitted.measure(coefficients, LARGEST_LEVEL[32])[1].mean()
+        searched = 1 - fitted.measure(coefficients, coarse, LARGEST_LEVEL[32])[1].mean()
         return Levels(framed, path, fitted, level_bits, settings, levels, errors, landed, searched)
 
     def _fit_quantizer(
