@@ -5,6 +5,7 @@
 #define __STATIC_INLINE static inline
 #define __STATIC_FORCEINLINE static inline __attribute__((always_inline))
 #define __ALIGNED(bytes) __attribute__((aligned(bytes)))
+#define __ASM __asm__
 #define __CLZ __builtin_clz
 
 #ifdef __ARM_FEATURE_DSP

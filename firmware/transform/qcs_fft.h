@@ -10,14 +10,17 @@
 /* Stores half the product with a twiddle factor. */
 QCS_INLINE void qcs_turn(qcs_value *to, qcs_value real, qcs_value imaginary, qcs_pair twiddle)
 {
+    const qcs_value second = qcs_add_times_high(qcs_times(imaginary, qcs_low(twiddle)), real, twiddle);
     to[0] = qcs_times(real, qcs_low(twiddle)) - qcs_times_high(imaginary, twiddle);
-    to[1] = qcs_add_times_high(qcs_times(imaginary, qcs_low(twiddle)), real, twiddle);
+    to[1] = second;
 }
+
+#define QCS_HALVE 3u /* in place of a twiddle's number */
 
 QCS_INLINE void qcs_turn_or_halve(qcs_value *to, qcs_value real, qcs_value imaginary, const qcs_pair *twiddles,
                                   unsigned which)
 {
-    if (twiddles) {
+    if (which < QCS_HALVE) {
         qcs_turn(to, real, imaginary, qcs_rom32(twiddles + which));
     } else {
         to[0] = qcs_shifted(real, 1);
@@ -25,18 +28,36 @@ QCS_INLINE void qcs_turn_or_halve(qcs_value *to, qcs_value real, qcs_value imagi
     }
 }
 
-/* Four points that lie `apart` values apart. The last pass has no twiddles. */
-QCS_INLINE void qcs_butterfly(qcs_value *a, size_t apart, const qcs_pair *twiddles)
+/* In place, which spares a register. */
+QCS_INLINE void qcs_sum_and_difference(qcs_value *a, qcs_value *b)
 {
-    qcs_value *b = a + apart, *c = b + apart, *d = c + apart;
-    const qcs_value even_real = a[0] + c[0], even_imaginary = a[1] + c[1];
-    const qcs_value first_real = a[0] - c[0], first_imaginary = a[1] - c[1];
-    const qcs_value odd_real = b[0] + d[0], odd_imaginary = b[1] + d[1];
-    const qcs_value second_real = b[0] - d[0], second_imaginary = b[1] - d[1];
-    qcs_turn_or_halve(a, even_real + odd_real, even_imaginary + odd_imaginary, 0, 0);
-    qcs_turn_or_halve(b, even_real - odd_real, even_imaginary - odd_imaginary, twiddles, 0);
-    qcs_turn_or_halve(c, first_real + second_imaginary, first_imaginary - second_real, twiddles, 1);
-    qcs_turn_or_halve(d, first_real - second_imaginary, first_imaginary + second_real, twiddles, 2);
+#if QCS_HAS_DSP
+    __asm__("add %0, %0, %1\n\tsub %1, %0, %1, lsl #1" : "+&r"(*a), "+&r"(*b));
+#else
+    const qcs_value sum = *a + *b;
+    *b = *a - *b;
+    *a = sum;
+#endif
+}
+
+/* Four points that lie `apart` values apart. The last pass has no twiddles. */
+QCS_INLINE void qcs_butterfly(qcs_value *points, size_t apart, const qcs_pair *twiddles)
+{
+    qcs_value a = points[0], b = points[apart], c = points[2 * apart], d = points[3 * apart];
+    qcs_value ai = points[1], bi = points[apart + 1], ci = points[2 * apart + 1], di = points[3 * apart + 1];
+    QCS_LOAD_TOGETHER("+r"(a), "+r"(b), "+r"(c), "+r"(d), "+r"(ai), "+r"(bi), "+r"(ci), "+r"(di));
+    qcs_sum_and_difference(&a, &c);
+    qcs_sum_and_difference(&ai, &ci);
+    qcs_sum_and_difference(&b, &d);
+    qcs_sum_and_difference(&bi, &di);
+    qcs_sum_and_difference(&a, &b);
+    qcs_sum_and_difference(&ai, &bi);
+    qcs_turn_or_halve(points, a, ai, 0, QCS_HALVE);
+    qcs_turn_or_halve(points + apart, b, bi, twiddles, apart > 2 ? 0 : QCS_HALVE);
+    qcs_sum_and_difference(&c, &di);
+    qcs_sum_and_difference(&ci, &d);
+    qcs_turn_or_halve(points + 2 * apart, c, d, twiddles, apart > 2 ? 1 : QCS_HALVE);
+    qcs_turn_or_halve(points + 3 * apart, di, ci, twiddles, apart > 2 ? 2 : QCS_HALVE);
 }
 
 /* One pass over blocks of `size` points, if there are such. With the size known, each address is an offset. */
@@ -46,8 +67,13 @@ QCS_INLINE void qcs_fft_pass(qcs_value *points, unsigned size)
         return;
     for (qcs_value *a = points; a != points + 2 * QCS_POINTS; a += 3 * size / 2) {
         const qcs_pair *twiddles = qcs_fft_twiddles;
-        for (const qcs_value *end = a + size / 2; a != end; a += 2, twiddles += 3 * (QCS_POINTS / size))
+        const size_t onward = 3 * (QCS_POINTS / size);
+        for (const qcs_value *end = a + size / 2; a != end; a += 4, twiddles += 2 * onward) {
+            QCS_KEEP_IN_REGISTER(a);
+            QCS_KEEP_IN_REGISTER(twiddles);
             qcs_butterfly(a, size / 2, twiddles);
+            qcs_butterfly(a + 2, size / 2, twiddles + onward);
+        }
     }
 }
 
@@ -59,10 +85,15 @@ QCS_APART void qcs_fft(qcs_value *points)
     qcs_fft_pass(points, QCS_POINTS / 64);
     qcs_fft_pass(points, QCS_POINTS / 256);
     if (QCS_POINTS & 0x5555) {
-        for (qcs_value *a = points; a != points + 2 * QCS_POINTS; a += 8)
+        QCS_UNROLL_BY(2)
+        for (qcs_value *a = points; a != points + 2 * QCS_POINTS; a += 8) {
+            QCS_KEEP_IN_REGISTER(a);
             qcs_butterfly(a, 2, 0);
+        }
     } else {
+        QCS_UNROLL_BY(4)
         for (qcs_value *a = points; a != points + 2 * QCS_POINTS; a += 4) {
+            QCS_KEEP_IN_REGISTER(a);
             const qcs_value real = a[0], imaginary = a[1], other_real = a[2], other_imaginary = a[3];
             a[0] = real + other_real;
             a[1] = imaginary + other_imaginary;
@@ -70,9 +101,12 @@ QCS_APART void qcs_fft(qcs_value *points)
             a[3] = imaginary - other_imaginary;
         }
     }
-    for (size_t swap = 0; swap < sizeof qcs_fft_swaps / sizeof *qcs_fft_swaps; swap++) {
+    QCS_UNROLL_BY(4)
+    for (size_t swap = 0; swap < QCS_COUNT(qcs_fft_swaps); swap++) {
         const uint32_t places = (uint32_t)qcs_rom32(qcs_fft_swaps + swap);
         qcs_value *a = points + (places & 0xFFFF), *b = points + (places >> 16);
+        QCS_KEEP_IN_REGISTER(a);
+        QCS_KEEP_IN_REGISTER(b);
         const qcs_value real = a[0], imaginary = a[1], other_real = b[0], other_imaginary = b[1];
         a[0] = other_real;
         a[1] = other_imaginary;
@@ -84,17 +118,23 @@ QCS_APART void qcs_fft(qcs_value *points)
 /* In place. It works from both ends at once, since a point is made of one value from each. */
 QCS_APART void qcs_dct4(qcs_value *values)
 {
-    for (unsigned early = 0, late = QCS_POINTS - 1; early < late; early++, late--) {
-        qcs_value *a = values + 2 * early, *b = values + 2 * late;
-        const qcs_value real = b[0], imaginary = a[1];
-        qcs_turn(a, a[0], b[1], qcs_rom32(qcs_dct_twiddles + early));
-        qcs_turn(b, real, imaginary, qcs_rom32(qcs_dct_twiddles + late));
+    const qcs_pair *early = qcs_dct_twiddles, *late = early + QCS_POINTS;
+    for (qcs_value *a = values, *b = values + QCS_HOP - 2; a < b; a += 2, b -= 2) {
+        QCS_KEEP_IN_REGISTER(a);
+        QCS_KEEP_IN_REGISTER(b);
+        const qcs_value real = a[0], imaginary = b[1], other_real = b[0], other_imaginary = a[1];
+        const qcs_pair twiddle = qcs_rom32(early++), other_twiddle = qcs_rom32(--late);
+        qcs_turn(a, real, imaginary, twiddle);
+        qcs_turn(b, other_real, other_imaginary, other_twiddle);
     }
     qcs_fft(values);
-    for (unsigned early = 0, late = QCS_POINTS - 1; early < late; early++, late--) {
-        qcs_value *a = values + 2 * early, *b = values + 2 * late, first[2], second[2];
-        qcs_turn(first, a[0], a[1], qcs_rom32(qcs_dct_twiddles + early));
-        qcs_turn(second, b[0], b[1], qcs_rom32(qcs_dct_twiddles + late));
+    early = qcs_dct_twiddles, late = early + QCS_POINTS;
+    for (qcs_value *a = values, *b = values + QCS_HOP - 2; a < b; a += 2, b -= 2) {
+        QCS_KEEP_IN_REGISTER(a);
+        QCS_KEEP_IN_REGISTER(b);
+        qcs_value first[2], second[2];
+        qcs_turn(first, a[0], a[1], qcs_rom32(early++));
+        qcs_turn(second, b[0], b[1], qcs_rom32(--late));
         a[0] = first[0];
         a[1] = 0 - second[1];
         b[0] = second[0];

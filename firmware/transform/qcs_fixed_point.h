@@ -31,10 +31,13 @@
 #endif
 
 #if QCS_HAS_DSP
-/* Else the compiler builds a constant anew for each use. */
+/* Else the compiler builds a constant anew for each use, or keeps a pointer as a base and an offset on the stack. */
 #define QCS_KEEP_IN_REGISTER(variable) __asm__("" : "+r"(variable))
+/* Loads in a row take one cycle each, and else two. */
+#define QCS_LOAD_TOGETHER(...) __asm__ volatile("" : __VA_ARGS__::"memory")
 #else
 #define QCS_KEEP_IN_REGISTER(variable) (void)0
+#define QCS_LOAD_TOGETHER(...) (void)0
 #endif
 
 /* Two's complement, but unsigned so that sums may wrap. Both ends wrap alike, and the guard corrects the result. */
@@ -144,6 +147,10 @@ QCS_INLINE qcs_factor qcs_factor_of(int exponent)
 
 QCS_INLINE qcs_value qcs_scale(qcs_value value, const qcs_factor *factor)
 {
+#ifdef __GNUC__
+    if (__builtin_constant_p(factor->right) && !factor->right)
+        return qcs_times(value << factor->left, factor->mantissa);
+#endif
     return qcs_shifted(qcs_add_times(factor->half, value << factor->left, factor->mantissa), factor->right);
 }
 

@@ -1,5 +1,6 @@
 /* A rotation of the channels' coefficients, in place. Twin of qcs_embed/codec/transform/mix.py.
- * qcs_mix_weights holds each matrix by components, and each component's weights in pairs, padded to a multiple of 4. */
+ * qcs_mix_weights holds each matrix by components, and each component's weights in pairs. Both are padded to a multiple
+ * of 4. */
 #ifndef QCS_MIX_H
 #define QCS_MIX_H
 
@@ -8,24 +9,42 @@
 #define QCS_MIX_WIDTH ((QCS_CHANNELS + 3u) / 4 * 4)
 #define QCS_MIX_PAIRS (QCS_MIX_WIDTH / 2)
 
+QCS_INLINE void qcs_store_four(qcs_value *values, size_t first, const qcs_value *sums)
+{
+    QCS_UNROLL_BY(4)
+    for (size_t n = 0; n < 4; n++)
+        if (QCS_CHANNELS % 4 == 0 || first + n < QCS_CHANNELS)
+            values[(first + n) * QCS_HOP] = sums[n];
+}
+
+/* Two channels into four components. */
+QCS_INLINE void qcs_mix_pair(qcs_value *sums, const qcs_value *inputs, const qcs_pair *weights)
+{
+    qcs_value even = inputs[0], odd = inputs[1];
+    qcs_pair pairs[4];
+    QCS_UNROLL_BY(4)
+    for (size_t n = 0; n < 4; n++)
+        pairs[n] = qcs_rom32(weights + n * QCS_MIX_PAIRS);
+    QCS_LOAD_TOGETHER("+r"(even), "+r"(odd), "+r"(pairs[0]), "+r"(pairs[1]), "+r"(pairs[2]), "+r"(pairs[3]));
+    QCS_UNROLL_BY(4)
+    for (size_t n = 0; n < 4; n++)
+        sums[n] = qcs_add_times_high(qcs_add_times(sums[n], even, qcs_low(pairs[n])), odd, pairs[n]);
+}
+
 QCS_APART void qcs_mix_place(qcs_value *values, const qcs_pair *weights)
 {
     qcs_value inputs[QCS_MIX_WIDTH];
     for (size_t channel = 0; channel < QCS_MIX_WIDTH; channel++)
         inputs[channel] = channel < QCS_CHANNELS ? values[channel * QCS_HOP] << 1 : 0;
-    /* Two components at a time, to halve the loads. An odd last one is made twice. */
-    for (size_t component = 0; component < QCS_CHANNELS; component += 2, weights += 2 * QCS_MIX_PAIRS) {
-        const size_t next = QCS_CHANNELS % 2 && component + 1 == QCS_CHANNELS ? 0 : 1;
-        qcs_value first = 0, second = 0;
-        QCS_UNROLL_BY(8)
-        for (size_t pair = 0; pair < (QCS_CHANNELS + 1u) / 2; pair++) {
-            const qcs_value even = inputs[2 * pair], odd = inputs[2 * pair + 1];
-            const qcs_pair own = qcs_rom32(weights + pair), others = qcs_rom32(weights + next * QCS_MIX_PAIRS + pair);
-            first = qcs_add_times_high(qcs_add_times(first, even, qcs_low(own)), odd, own);
-            second = qcs_add_times_high(qcs_add_times(second, even, qcs_low(others)), odd, others);
+    for (size_t component = 0; component < QCS_CHANNELS; component += 4, weights += 3 * QCS_MIX_PAIRS) {
+        qcs_value sums[4] = {0, 0, 0, 0};
+        for (const qcs_value *input = inputs; input != inputs + QCS_MIX_WIDTH; input += 4, weights += 2) {
+            QCS_KEEP_IN_REGISTER(input);
+            QCS_KEEP_IN_REGISTER(weights);
+            qcs_mix_pair(sums, input, weights);
+            qcs_mix_pair(sums, input + 2, weights + 1);
         }
-        values[component * QCS_HOP] = first;
-        values[(component + next) * QCS_HOP] = second;
+        qcs_store_four(values, component, sums);
     }
 }
 
@@ -51,10 +70,7 @@ QCS_APART void qcs_unmix_place(qcs_value *values, const qcs_pair *weights)
             sums[2] = qcs_add_times(sums[2], inputs[input], qcs_low(second));
             sums[3] = qcs_add_times_high(sums[3], inputs[input], second);
         }
-        QCS_UNROLL_BY(4)
-        for (size_t n = 0; n < 4; n++)
-            if (QCS_CHANNELS % 4 == 0 || channel + n < QCS_CHANNELS)
-                values[(channel + n) * QCS_HOP] = sums[n];
+        qcs_store_four(values, channel, sums);
     }
 }
 
@@ -65,7 +81,7 @@ QCS_INLINE void qcs_mix_frame(qcs_value *work, int inverse)
     for (unsigned coefficient = 0; coefficient < QCS_HOP; coefficient++) {
         qcs_value *values = work + coefficient;
         if (coefficient == (unsigned)qcs_rom16(end)) {
-            matrix += QCS_CHANNELS * QCS_MIX_PAIRS;
+            matrix += QCS_MIX_WIDTH * QCS_MIX_PAIRS;
             end++;
         }
         if (inverse)

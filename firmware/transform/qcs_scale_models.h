@@ -80,7 +80,7 @@ QCS_INLINE unsigned qcs_network_scale(const int32_t *sums, unsigned units, const
 {
     QCS_UNROLL_BY(8)
     for (unsigned unit = 0; unit < units; unit++)
-        total += (int16_t)((sums[unit] > 0 ? sums[unit] : 0) >> 8) * (int32_t)qcs_rom16(weights + unit);
+        total += (int16_t)qcs_between(sums[unit] >> 8, 0, INT16_MAX) * (int32_t)qcs_rom16(weights + unit);
     return (unsigned)qcs_between(total >> 13, 0, (int32_t)scales - 1);
 }
 

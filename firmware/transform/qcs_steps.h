@@ -11,9 +11,9 @@ typedef struct {
 } qcs_setting;
 
 /* An exponent. */
-static inline int qcs_step_of(unsigned channel, int gain)
+QCS_INLINE int qcs_step_of(unsigned channel, int gain)
 {
-    return qcs_rom16(qcs_steps + channel) + gain * (1 << QCS_GAIN_SPACING);
+    return qcs_rom16(qcs_steps + (QCS_CHANNELS > 1 ? channel : 0)) + (QCS_FOLLOWS ? gain * (1 << QCS_GAIN_SPACING) : 0);
 }
 
 static inline unsigned qcs_grid_shift(unsigned channel, int gain)

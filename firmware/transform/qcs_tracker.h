@@ -10,6 +10,21 @@
 
 static inline int64_t qcs_window_sum(const qcs_sample *samples)
 {
+#if QCS_HAS_DSP && QCS_CHANNELS == 1
+    if (sizeof(qcs_sample) == 2) {
+        typedef uint32_t __attribute__((may_alias)) two_samples; /* the rows follow words in the encoder */
+        const two_samples *pairs = (const two_samples *)(const void *)samples;
+        int32_t total = 0;
+        for (const two_samples *end = pairs + QCS_HOP / 2; pairs != end; pairs += 4) {
+            uint32_t words[4] = {pairs[0], pairs[1], pairs[2], pairs[3]};
+            QCS_LOAD_TOGETHER("+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3]));
+            QCS_UNROLL_BY(4)
+            for (size_t n = 0; n < 4; n++)
+                __asm__("smlad %0, %1, %2, %0" : "+r"(total) : "r"(words[n]), "r"(0x10001));
+        }
+        return total;
+    }
+#endif
     int64_t sum = 0;
     int32_t narrow_sum = 0; /* faster, and enough for 16-bit samples */
     QCS_UNROLL_BY(8)

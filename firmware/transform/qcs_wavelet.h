@@ -75,6 +75,12 @@ QCS_INLINE void qcs_split(qcs_source *source, qcs_value *slow, qcs_value *fast, 
     } else {
         qcs_split_pair(&state, source, slow++, fast++, QCS_FIRST_PAIR);
         for (const qcs_value *end = fast + pairs - 4; fast != end; slow += 4, fast += 4) {
+            QCS_KEEP_IN_REGISTER(slow);
+            QCS_KEEP_IN_REGISTER(fast);
+            if (source->ruler)
+                QCS_KEEP_IN_REGISTER(source->samples);
+            else
+                QCS_KEEP_IN_REGISTER(source->values);
             QCS_UNROLL_BY(4)
             for (size_t n = 0; n < 4; n++)
                 qcs_split_pair(&state, source, slow + n, fast + n, 0);
@@ -151,6 +157,9 @@ QCS_APART void qcs_merge(qcs_value *merged, const qcs_value *slow, const qcs_val
         qcs_merge_next(&state, merged + 2, slow[3], fast[3], 0);
         const qcs_value *end = fast + pairs;
         for (merged += 4, slow += 4, fast += 4; fast != end; merged += 8, slow += 4, fast += 4) {
+            QCS_KEEP_IN_REGISTER(merged);
+            QCS_KEEP_IN_REGISTER(slow);
+            QCS_KEEP_IN_REGISTER(fast);
             QCS_UNROLL_BY(4)
             for (size_t n = 0; n < 4; n++)
                 qcs_merge_next(&state, merged + 2 * n, slow[n], fast[n], 0);

@@ -24,7 +24,8 @@ def window_pairs(window: np.ndarray) -> np.ndarray:
 
 
 def mix_pairs(matrices: np.ndarray) -> np.ndarray:
-    return paired(np.pad(matrices, [(0, 0), (0, 0), (0, -matrices.shape[-1] % 4)]))
+    padding = (0, -matrices.shape[-1] % 4)
+    return paired(np.pad(matrices, [(0, 0), padding, padding]))
 
 
 def unit_pairs(weights: np.ndarray) -> np.ndarray:
