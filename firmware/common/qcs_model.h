@@ -26,17 +26,48 @@ typedef int16_t qcs_sample; /* or int32_t */
 extern const int32_t qcs_input_offset[];
 extern const int16_t qcs_input_shift[];
 
+#ifdef QCS_STAND_IN_TRANSFORM
+typedef int16_t qcs_level; /* or int32_t */
+typedef struct {
+    uint32_t baselines[QCS_CHANNELS];
+    int16_t gains[QCS_CHANNELS];
+} qcs_settings;
+#define QCS_FRAME_FIELDS                                                                                               \
+    qcs_settings sent;                                                                                                 \
+    qcs_level last[QCS_CHANNELS];                                                                                      \
+    uint8_t past[QCS_HOP];                                                                                             \
+    union {                                                                                                            \
+        qcs_level at[QCS_HOP];                                                                                         \
+        uint32_t words[QCS_HOP / 2];                                                                                   \
+    } levels;                                                                                                          \
+    uint32_t work[QCS_HOP], slow[QCS_HOP / 2];
+#else
 typedef struct {
     int32_t inverse, weight;
     int16_t atom, correlation[4], norm[4], row[4];
 } qcs_level;
+#endif
 
 /* Its fields are the chain's own. Those from `unsaved` on are not saved, so they mean nothing between two frames. */
 typedef struct {
     int32_t credit;
     int16_t analysis[32], synthesis[32], prior[32], indices[4], alarm, is_first;
     int32_t unsaved;
+#ifdef QCS_STAND_IN_TRANSFORM
+    uint32_t has_overlap, overlap[QCS_HOP / 2];
+    qcs_settings now;
+    struct {
+        uint64_t squares[QCS_CHANNELS];
+        int64_t sums[QCS_CHANNELS];
+        int16_t levels[QCS_CHANNELS];
+        uint16_t rows, block;
+    } meter;
+    qcs_sample rows[QCS_SPAN * QCS_HOP];
+    uint16_t first_doubt;
+    QCS_FRAME_FIELDS
+#else
     qcs_level levels[2];
+#endif
 } qcs_chain;
 
 typedef struct {
@@ -51,6 +82,10 @@ typedef struct {
 
 typedef struct {
     int16_t codes[8];
+#ifdef QCS_STAND_IN_TRANSFORM
+    uint32_t has_overlap, overlap[QCS_HOP / 2], baselines[QCS_CHANNELS];
+    int16_t gains[QCS_CHANNELS];
+#endif
 } qcs_history; /* the chain's overlap from one packet to the next */
 
 typedef struct {
@@ -65,6 +100,9 @@ typedef struct {
     uint32_t kernel;
     qcs_history history;
     uint8_t body[QCS_LONGEST_HEADER + QCS_PACKET_MAX];
+#ifdef QCS_STAND_IN_TRANSFORM
+    QCS_FRAME_FIELDS
+#endif
     int16_t net_slopes[8 * 2], net_planes[2 * 8 * 8]; /* only with a gateway network */
     int16_t *pending[32];
     uint32_t lanes;

@@ -2,7 +2,7 @@
 #ifndef QCS_FIXED_POINT_H
 #define QCS_FIXED_POINT_H
 
-#include "qcs_format.h"
+#include "qcs_transform_model.h"
 
 #define QCS_FRACTION 10 /* bits of a coefficient below one quantizer step */
 #define QCS_ONE (UINT32_C(1) << QCS_FRACTION)

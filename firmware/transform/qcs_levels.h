@@ -190,7 +190,8 @@ QCS_APART void qcs_code_channel(qcs_coder *coder, qcs_frame *frame, unsigned cha
 QCS_INLINE uint32_t qcs_first_prediction(const qcs_frame *frame, unsigned channel)
 {
     const int32_t carry = (int8_t)qcs_rom8(qcs_carry + channel);
-    return qcs_shifted((uint32_t)frame->last[channel] * (uint32_t)carry + 8, 4);
+    const qcs_value last = (qcs_value)frame->last[channel];
+    return qcs_shifted(last * (uint32_t)carry + 8, 4);
 }
 
 /* While they are coded, the coarse levels are differences. `age` counts the frames since the context went cold. */

@@ -17,7 +17,7 @@ QCS_INLINE uint32_t qcs_weigh(uint32_t total, const int16_t *weights, const uint
     QCS_UNROLL_BY(10)
     for (unsigned n = 0; n < count; n++)
         if (uses >> n & 1)
-            total += features[n] * (uint32_t)qcs_rom16(weights + n);
+            total += features[n] * (uint16_t)qcs_rom16(weights + n);
     return total;
 }
 

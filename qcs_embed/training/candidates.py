@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from qcs_embed.codec.stage import Codec
+from qcs_embed.host.measure import RoundTrip
 from qcs_embed.options import DEFAULT_BUDGET
 from qcs_embed.training.problem import Problem
 
@@ -46,15 +47,23 @@ def allowance(problem: Problem) -> Allowance:
     return Allowance(BUDGET_MARGIN * cycles, BUDGET_MARGIN * flash, BUDGET_MARGIN * ram)
 
 
-def land(problem: Problem, rescaled: Callable[[float], Codec], factor: float = 1.0) -> float:
-    """The factor at which real packets give the asked error on the validation data, searched from `factor` on."""
-    target, slope = problem.target, USUAL_SLOPE
+def land(
+    problem: Problem,
+    rescaled: Callable[[float], Codec],
+    factor: float = 1.0,
+    round_trip: Callable[..., RoundTrip] | None = None,
+) -> float:
+    """The factor at which real packets give the asked error on the validation data, searched from `factor` on.
+
+    A recipe that can tell the decoded codes without compiling gives its own `round_trip`.
+    """
+    target, slope, round_trip = problem.target, USUAL_SLOPE, round_trip or problem.round_trip
     if target.rms is None:
         return factor
     misses: dict[float, float] = {}  # from the step in dB, to how much worse than wanted it is
     step_db = 20 * math.log10(factor)
     for _ in range(LANDING_ROUNDS):
-        miss = problem.miss_db(problem.round_trip(rescaled(10 ** (step_db / 20))))
+        miss = problem.miss_db(round_trip(rescaled(10 ** (step_db / 20))))
         if misses:
             before_db, before = next(reversed(misses.items()))
             slope = min(max((miss - before) / (step_db - before_db), USUAL_SLOPE / 3), 2 * USUAL_SLOPE)

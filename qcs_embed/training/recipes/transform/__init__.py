@@ -6,10 +6,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from qcs_embed.codec.transform.chain import TransformCodec
-from qcs_embed.training.candidates import Trained, allowance, land
+from qcs_embed.host.measure import RoundTrip
+from qcs_embed.training.candidates import Trained, land
 from qcs_embed.training.problem import Problem
-from qcs_embed.training.recipes.transform import excerpts, search, steps
+from qcs_embed.training.recipes.transform import excerpts, search, steps, trials
 from qcs_embed.training.recipes.transform.search import Search
+from qcs_embed.training.recipes.transform.shapes import Shape
 from qcs_embed.training.recipes.transform.trials import Trial, Workshop
 from qcs_embed.verification.budgeting import cost_on_m4
 
@@ -19,6 +21,7 @@ PILOT_STEPS, FINAL_STEPS = 1_500, 12_000  # of a context network's training
 LEAST_SHARE, MOST_SHARE = 0.15, 2.0
 FEWEST_PILOT_FRAMES = 12  # of the longest window
 BUILDS = 4  # the most that are tried against the budget
+SURELY_WITHIN = (0.7, 0.8, 0.95)  # shares of the allowed cycles, flash and RAM
 SMALLEST_BOUND = 2  # under this, and with no other target, a predictor always wins
 
 
@@ -36,37 +39,47 @@ def fit(problem: Problem) -> Trained | None:
         stretches = excerpts.sample(problem.train_inputs, lengths[0], samples)
         return Workshop(problem, stretches, round(share * network_steps), samples // 2)
 
-    pilots = Search(workshop(PILOT_SAMPLES, PILOT_STEPS))
-    bests = pilots.plain_bests()
-    if pilots.hopeless(bests[0]):
-        return None
-    for trial in bests:
-        pilots.enriched(trial)
-    best = pilots.with_best_step(_within_budget(problem, pilots))
-    final, factor = workshop(FINAL_SAMPLES, FINAL_STEPS), best.factor
-    if pilots.lands:
-        factor *= land(problem, partial(_rescaled, problem, best.codec, factor))
-    codec = final.trial(best.shape, factor, False).codec
-    rescaled = partial(_rescaled, problem, codec, factor)
-    return Trained(codec, codec.describe(), rescaled)
-
-
-def _within_budget(problem: Problem, pilots: Search) -> Trial:
-    """Builds the best trial. If that breaks the budget, it corrects the estimates and chooses again."""
-    best = min(pilots.trials.values(), key=pilots.rank)
+    pilots, final = Search(workshop(PILOT_SAMPLES, PILOT_STEPS)), workshop(FINAL_SAMPLES, FINAL_STEPS)
+    fitted: dict[Shape, Trial] = {}
     for _ in range(BUILDS):
-        built = cost_on_m4(problem.model(best.codec), problem.validation_inputs[0])
-        uses = np.array([built.cycles / best.codec.frame_out, built.flash, built.ram])
-        if (uses <= allowance(problem)).all():
+        best = pilots.best()
+        if best is None:
+            return None
+        if best.shape in fitted:
             break
-        pilots.correction *= np.maximum(uses / pilots.uses_of(best), 1)
-        pilots.plain_bests()
-        best, last = min(pilots.trials.values(), key=pilots.rank), best
-        if best is last:
+        factor = best.factor
+        if pilots.lands:
+            factor *= land(problem, partial(_rescaled, problem, best), round_trip=partial(_round_trip, problem))
+        trial = fitted[best.shape] = final.trial(best.shape, factor, False)
+        uses = _uses(problem, trial.codec, pilots.uses_of(trial), np.array(pilots.allowed))
+        if (uses <= pilots.allowed).all():
             break
-    return best
+        pilots.correction *= np.where(uses > pilots.allowed, uses / pilots.uses_of(best), 1)
+    assert best
+    trial = fitted[best.shape]
+    return Trained(trial.codec, trial.codec.describe(), partial(_rescaled, problem, trial))
 
 
-def _rescaled(problem: Problem, codec: TransformCodec, fitted_factor: float, factor: float) -> TransformCodec:
-    scaling = steps.at_factor(codec.scaling, problem.target, fitted_factor * factor)
-    return replace(codec, scaling=scaling)
+def _uses(problem: Problem, codec: TransformCodec, estimate: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """Cycles, flash and RAM: from built code, unless the estimate leaves no doubt."""
+    if (estimate < allowed * SURELY_WITHIN).all():
+        return estimate
+    built = cost_on_m4(problem.model(codec), problem.validation_inputs[0])
+    return np.array([built.cycles / codec.frame_out, built.flash, built.ram])
+
+
+def _rescaled(problem: Problem, trial: Trial, factor: float) -> TransformCodec:
+    """The bound stays, since it goes with the asked error and not with the step."""
+    return replace(trial.codec, scaling=steps.at_factor(trial.codec.scaling, problem.target, trial.factor * factor))
+
+
+def _round_trip(problem: Problem, codec: TransformCodec) -> RoundTrip:
+    """The decoded validation data alone. It does not depend on the packets, unless a frame goes raw."""
+    segments = problem.validation_inputs
+    framed = excerpts.framed(excerpts.whole(segments), codec.hop, codec.span)
+    settings = steps.tracked(codec.scaling, framed, codec.hop)
+    estimates, _ = codec.synthesise(codec.levels_of(framed.spans, settings), settings, None)
+    errors = codec.guard.corrected(trials.errors_of(framed, estimates)).swapaxes(1, 2)
+    rows = np.concatenate(segments) - errors[np.arange(codec.hop) < framed.rows[:, None]]
+    codes = np.split(rows, np.cumsum([len(segment) for segment in segments[:-1]], dtype=int))
+    return RoundTrip(problem.model(codec), tuple(problem.validation), tuple(codes), (), ())

@@ -1,6 +1,5 @@
 """Finds the best shape within the budget, one choice at a time."""
 
-import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from qcs_embed import limits
 from qcs_embed.codec.transform.chain import LONGEST_HOP, SHORTEST_HOP
 from qcs_embed.codec.transform.entropy import LONGEST_MEMORY
-from qcs_embed.training.candidates import allowance
 from qcs_embed.training.recipes.transform import shapes
 from qcs_embed.training.recipes.transform.shapes import Load, Shape
 from qcs_embed.training.recipes.transform.trials import Trial, Workshop
@@ -21,13 +19,14 @@ FIRST_MEMORY = 2
 MOST_MIXES = 4
 WORTH_IT = 0.003  # the share of the cost that a richer shape must save
 NEAR = 1.06  # a transform that is within this of the best may still win once it is rich
+MOST_GAIN = 0.8  # the least share of a plain shape's cost that richer shapes and more data leave
 COSTLY_GUARD = 0.05  # from this share of the bits on, a finer step may pay for itself
 FINER = 0.87
 
 
 def hops(workshop: Workshop, taper: float | None) -> list[int]:
     """Those that the options and the data allow, longest first."""
-    problem, sensor, allowed = workshop.problem, workshop.sensor, allowance(workshop.problem)
+    problem, sensor, allowed = workshop.problem, workshop.sensor, workshop.allowed
     rows = sum(map(len, problem.train))
 
     def possible(shape: Shape) -> bool:
@@ -47,8 +46,8 @@ def hops(workshop: Workshop, taper: float | None) -> list[int]:
 
 class Search:
     def __init__(self, workshop: Workshop) -> None:
-        self._workshop, self._problem, self._allowed = workshop, workshop.problem, allowance(workshop.problem)
-        self._lands, self._factor = self._problem.target.rms is not None, 1.0
+        self._workshop, self._problem, self.allowed = workshop, workshop.problem, workshop.allowed
+        self.lands, self._factor = self._problem.target.rms is not None, 1.0
         self.trials: dict[Shape, Trial] = {}
         self.correction = np.ones(3)  # of the estimated cycles, flash and RAM, from built code
 
@@ -69,21 +68,21 @@ class Search:
 
     def rank(self, trial: Trial) -> tuple[float, float]:
         """How far over the budget, and then the cost."""
-        return max((self.uses_of(trial) / self._allowed).max(), 1), self.cost(trial)
+        return max((self.uses_of(trial) / self.allowed).max(), 1), self.cost(trial)
 
     def _tried(self, shape: Shape) -> Trial:
         if shape not in self.trials:
-            self.trials[shape] = self._workshop.trial(shape, self._factor, self._lands)
+            self.trials[shape] = self._workshop.trial(shape, self._factor, self.lands)
             self._factor = self.trials[shape].factor
         return self.trials[shape]
 
     def _fits(self, shape: Shape, load: Load) -> bool:
-        return bool((self.uses(shape, load) <= self._allowed).all())
+        return bool((self.uses(shape, load) <= self.allowed).all())
 
     def _climb(self, best: Trial, ladder: Iterable[Shape], patience: int = 0) -> Trial:
         """Goes along while it gains, or until it has not gained `patience` more times."""
         for shape in ladder:
-            if (self.uses(shape, best.load) / self._allowed).max() > self.rank(best)[0]:
+            if (self.uses(shape, best.load) / self.allowed).max() > self.rank(best)[0]:
                 break
             trial = self._tried(shape)
             (excess, cost), (best_excess, best_cost) = self.rank(trial), self.rank(best)
@@ -110,7 +109,7 @@ class Search:
             return self._equipped(Shape(hop, min(depth, hop.bit_length() - 2)))
 
         hop, depth = lengths[0], max((lengths[0] // FIRST_COARSE).bit_length() - 1, 2)
-        best = self.with_best_step(self._tried(shape(hop, min(depth, 7))))
+        best = self._with_best_step(self._tried(shape(hop, min(depth, 7))))
         depth = best.shape.depth
         best = self._climb(best, (shape(hop, deeper) for deeper in range(depth + 1, hop.bit_length() - 1)))
         if best.shape.depth == depth:
@@ -131,9 +130,9 @@ class Search:
             best = self._climb(best, (shape(hop, taper) for taper in TAPERS[first + 1 :]))
         return best
 
-    def with_best_step(self, best: Trial) -> Trial:
+    def _with_best_step(self, best: Trial) -> Trial:
         """Where the bound rules, the step with the fewest bits. Then no other shape needs to land."""
-        if self._lands and best.guard_share < COSTLY_GUARD:
+        if self.lands and best.guard_share < COSTLY_GUARD:
             return best
         first = best
         for change in (FINER,) if self._problem.target.rms is not None else (FINER, 1 / FINER):
@@ -142,11 +141,11 @@ class Search:
             ):
                 best = trial
             if best is not first:
-                self._lands, self._factor, self.trials = False, best.factor, {best.shape: best}
+                self.lands, self._factor, self.trials = False, best.factor, {best.shape: best}
                 break
         return best
 
-    def plain_bests(self) -> list[Trial]:
+    def _plain_bests(self) -> list[Trial]:
         """The best wavelet and the best MDCT that are worth enriching, best first."""
         bests = []
         if lengths := hops(self._workshop, None):
@@ -157,7 +156,7 @@ class Search:
         bests.sort(key=self.rank)
         return [trial for trial in bests if self.cost(trial) < NEAR * self.cost(bests[0])]
 
-    def enriched(self, best: Trial) -> Trial:
+    def _enriched(self, best: Trial) -> Trial:
         """Each step is taken only if it pays, in the order of what it usually gains for its cycles."""
         if best.shape.mixes:
             mixed = self._climb(best, [best.shape._replace(mixes=MOST_MIXES)])
@@ -174,10 +173,9 @@ class Search:
                 best = self._climb(best, (shape._replace(memory=n) for n in reversed(range(FIRST_MEMORY))))
         return self._climb(best, (best.shape._replace(units=units, lean=False) for units in (8, 16, 24)), patience=1)
 
-    @property
-    def lands(self) -> bool:
-        return self._lands
-
-    def hopeless(self, trial: Trial) -> bool:
-        """Richer shapes and more data gain a fifth at the most."""
-        return 0.8 * self.cost(trial) > self._problem.to_beat or not math.isfinite(trial.bits)
+    def best(self) -> Trial | None:
+        """None if it cannot come near the best codec so far. Asked again, it goes by the corrected costs."""
+        bests = self._plain_bests()
+        if MOST_GAIN * self.cost(bests[0]) > self._problem.to_beat:
+            return None
+        return self._with_best_step(min(map(self._enriched, bests), key=self.rank))

@@ -51,38 +51,40 @@ class Load(NamedTuple):
     written_again: float = 0.0  # in frames that did not fit their packet
 
 
+# The figures below were read from profiles of built code, and are good to about a tenth. The choice is then built.
+
+
 def ram(shape: Shape, sensor: Sensor, level_bytes: int = 2) -> int:
     frame = shape.hop * sensor.channels
-    each_sample = shape.span * sensor.sample_bytes + 4 + level_bytes
-    each_channel = 8 + level_bytes
-    if shape.span > 1:
-        each_sample += 2 if shape.memory is None else 3
-    if sensor.follows:
-        each_channel += 22
-    stack = 520 + 8 * shape.units + (5 * sensor.channels if shape.mixes else 0)
-    return (
-        frame * each_sample
-        + sensor.channels * each_channel
-        + max(sensor.sample_bytes * frame, sensor.packet)
-        + stack
-        + 200
-    )
+    rows, packet = shape.span * sensor.sample_bytes * frame, max(sensor.sample_bytes * frame, sensor.packet)
+    transform = 4 * frame + (2 * frame if shape.span > 1 else 2 * shape.hop)
+    levels = frame * (level_bytes if shape.memory is None else level_bytes + 1)
+    settings = sensor.channels * (8 + level_bytes + (22 if sensor.follows else 0))
+    stack = max(450 + 12 * shape.units, 600 if shape.trellis else 0, 280 + 5 * sensor.channels if shape.mixes else 0)
+    return rows + packet + transform + levels + settings + stack + 220
 
 
 def flash(shape: Shape, sensor: Sensor) -> int:
-    tables = 5 * shape.hop if shape.span > 1 else 0
-    usual = shape.hop * sensor.channels * (1 if shape.lean else 9) // 8
-    code = 23_000 + (4_000 if shape.trellis else 0) + 200 * shape.units
-    return code + tables + usual + 2 * shape.mixes * sensor.channels**2
+    code = (21_000 if shape.lean else 23_000) + (4_500 if shape.trellis else 0) + (1_500 if sensor.follows else 0)
+    tables = 13 * shape.hop // 2 if shape.span > 1 else 0
+    usual = 0 if shape.lean else 9 * shape.hop * sensor.channels // 8
+    mix = 1_000 + 2 * shape.mixes * (sensor.channels + 3) ** 2 if shape.mixes else 0
+    return code + tables + usual + mix + 100 * shape.units
 
 
 def cycles(shape: Shape, sensor: Sensor, load: Load) -> float:
-    """For each sample. The terms were fitted to built code; the choice is then checked by building it."""
-    fixed: float = 75 if shape.span == 1 else 70 + 9 * shape.hop.bit_length() + (0 if shape.memory is None else 15)
-    fixed += (6 if sensor.follows else 0) + 600 / shape.hop
+    """For each sample."""
+    several, lapped = sensor.channels > 1, shape.span > 1
+    transforms = 86 + 10 * (shape.hop.bit_length() - 2) + 1_200 / shape.hop if lapped else 68 + 2_000 / shape.hop
+    transforms += (10 if several else 0) + (8 if sensor.follows else 0)
     if shape.mixes:
-        fixed += 25 + sensor.channels * (1.9 + 3 * load.nonzero)
-    each_group = (10 if shape.lean else 18) + (12 if shape.span > 1 else 0) + (25 if shape.units else 0)
-    each_level = (110 if shape.lean else 140) + (50 + 17 * shape.units if shape.units else 0)
-    writing = each_group + load.coded * each_level + 50 * load.nonzero + 300 * load.corrected
-    return fixed + load.searched * (220 if shape.trellis else 70) + writing * (1 + load.written_again)
+        transforms += 47 + sensor.channels * (2.5 + 4.6 * load.nonzero)
+    quantizing = load.searched * (180 if shape.trellis else 60)
+
+    groups = (18 if lapped else 2 + 35 * load.coded) + (8 if several else 0) + (0 if shape.memory is None else 21)
+    each_level = (100 if shape.lean else 135) + (45 if several else 0)
+    if shape.units:
+        groups += 22 if lapped else 25 * load.coded
+        each_level += 16 * shape.units
+    writing = groups + load.coded * each_level + load.nonzero * (90 if lapped else 165) + 400 * load.corrected
+    return transforms + quantizing + writing * (1 + load.written_again)

@@ -14,7 +14,7 @@ from qcs_embed.codec.transform.guard import SparseGuard
 from qcs_embed.codec.transform.quantizers import ONE, Rounding, Trellis
 from qcs_embed.codec.transform.scaling import Setting
 from qcs_embed.codec.transform.signal_path import SignalPath
-from qcs_embed.training.candidates import allowance
+from qcs_embed.training.candidates import BUDGET_MARGIN, allowance
 from qcs_embed.training.problem import Problem
 from qcs_embed.training.recipes.transform import excerpts, level_coder, mixing, quantizer, shapes, steps, tables
 from qcs_embed.training.recipes.transform.excerpts import Framed, Stretch
@@ -60,6 +60,8 @@ class Workshop:
         self._network_steps, self._mix_samples = network_steps, mix_samples
         follows = problem.target.snr_db is not None
         self.sensor = Sensor(len(problem.signal.channels), problem.sample_bits // 8, problem.options.packet, follows)
+        allowed = allowance(problem)
+        self.allowed = allowed._replace(ram=allowed.ram / BUDGET_MARGIN)  # RAM does not vary with the input
         self._offsets = steps.offsets(problem.train_inputs)
         self._rotation: np.ndarray | None = None
         self._last: tuple[object, Levels] | None = None
@@ -93,7 +95,7 @@ class Workshop:
             path, settings = path._replace(scaling=scaling), steps.tracked(scaling, framed, hop)
             coefficients = path.analyse(framed.spans, settings)
         peak = np.abs(coefficients * norms).max() / quantizer.TRELLIS_STEP
-        wide = HEADROOM * peak > LARGEST_LEVEL[16] and shapes.ram(shape, self.sensor, 4) <= allowance(self.problem).ram
+        wide = HEADROOM * peak > LARGEST_LEVEL[16] and shapes.ram(shape, self.sensor, 4) <= self.allowed.ram
         level_bits = 32 if wide else 16
         levels = fitted.quantize(coefficients, coarse, LARGEST_LEVEL[level_bits])
         errors = errors_of(framed, path.synthesise(fitted.restore(levels, coarse), settings, None)[0])
