@@ -71,7 +71,7 @@ typedef struct {
 
 /* The rest is private. It stands here so that callers can allocate it. */
 
-#define QCS_LONGEST_HEADER 40
+#define QCS_LONGEST_HEADER 44
 #define QCS_BUFFER_SLACK (8 + QCS_LONGEST_HEADER) /* before the body: room for a part's header, and the packet's */
 #define QCS_SAVED_SLACK 7                         /* a version, a length and a check */
 

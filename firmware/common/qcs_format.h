@@ -12,10 +12,12 @@
 #define QCS_TAG_BITS 10u
 #define QCS_RANDOM_BOOT_BITS 24u
 #define QCS_MICROSECOND_BITS 20u
-#define QCS_SIZE_BITS 6u /* that give the length of a number */
-#define QCS_LONGEST_NUMBER 48u
-#define QCS_UNDER_WAY 3u /* the age of a packet whose stream has filled its filters */
-#define QCS_GOES_ON (-1) /* in place of the last frame's rows, where the stream does not end */
+#define QCS_SIZE_BITS 5u /* that give the length of a number */
+#define QCS_ESCAPE_SIZE 31u
+#define QCS_LONG_NUMBER_BITS 48u
+#define QCS_UNDER_WAY 3u     /* the age of a packet whose stream has filled its filters */
+#define QCS_GOES_ON (-1)     /* in place of the last frame's rows, where the stream does not end */
+#define QCS_MOST_PADDING 14u /* bits after a body */
 #define QCS_RAW_ODDS 10u
 #define QCS_SHORT_NUMBERS 3u /* part numbers that need no byte of their own */
 #define QCS_NARROW_CHECK 15u

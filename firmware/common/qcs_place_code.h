@@ -4,9 +4,7 @@
 
 #include "qcs_format.h"
 
-/* Each other's inverse, modulo 2^32. */
-#define QCS_SCRAMBLE UINT32_C(0x9E3779B1)
-#define QCS_UNSCRAMBLE UINT32_C(0x0E8B2F51)
+#define QCS_ROUNDS 4u
 #define QCS_NARROW_BITS 16u
 #define QCS_WIDE_BITS 28u
 
@@ -22,26 +20,33 @@ static inline uint32_t qcs_place_key(unsigned form, uint32_t boot, uint64_t row)
     return qcs_mix(qcs_mix(qcs_mix(1, boot), (uint32_t)(row % QCS_HOP)), (uint32_t)lap);
 }
 
+/* A Feistel network: the same rounds in reverse order undo it. */
+static inline uint32_t qcs_shuffle(uint32_t value, unsigned bits, uint32_t key, int reversed)
+{
+    const unsigned half = bits / 2;
+    const uint32_t mask = (UINT32_C(1) << half) - 1;
+    uint32_t high = value >> half & mask, low = value & mask;
+    for (unsigned round = 0; round < QCS_ROUNDS; round++) {
+        const uint32_t constant = (reversed ? QCS_ROUNDS - round : round + 1) * UINT32_C(0x9E3779B1);
+        const uint32_t mixed = high ^ qcs_mix(qcs_mix(key ^ constant, low), constant) >> (32 - half);
+        high = low;
+        low = mixed;
+    }
+    return low << half | high;
+}
+
 static inline uint32_t qcs_place_code(unsigned form, uint32_t boot, uint64_t row)
 {
-    const unsigned bits = qcs_code_bits(form);
-    const uint32_t key = qcs_place_key(form, boot, row), mask = (UINT32_C(1) << bits) - 1;
-    uint32_t value = ((uint32_t)(row / QCS_HOP) + key) * QCS_SCRAMBLE & mask;
-    value ^= value >> bits / 2;
-    value = (value + qcs_mix(key, 1)) * QCS_SCRAMBLE & mask;
-    return value ^ value >> bits / 2;
+    return qcs_shuffle((uint32_t)(row / QCS_HOP), qcs_code_bits(form), qcs_place_key(form, boot, row), 0);
 }
 
 /* Undoes qcs_place_code, if the row has the phase and the lap of `nearby_row`. Otherwise the answer is random. */
 static inline uint64_t qcs_row_of_code(unsigned form, uint32_t code, uint32_t boot, uint64_t nearby_row)
 {
     const unsigned bits = qcs_code_bits(form);
-    const uint32_t key = qcs_place_key(form, boot, nearby_row), mask = (UINT32_C(1) << bits) - 1;
-    uint32_t value = code ^ code >> bits / 2;
-    value = (value * QCS_UNSCRAMBLE - qcs_mix(key, 1)) & mask;
-    value ^= value >> bits / 2;
-    value = (value * QCS_UNSCRAMBLE - key) & mask;
-    return ((nearby_row / QCS_HOP & ~(uint64_t)mask) + value) * QCS_HOP + nearby_row % QCS_HOP;
+    const uint32_t within = qcs_shuffle(code, bits, qcs_place_key(form, boot, nearby_row), 1);
+    const uint32_t mask = (UINT32_C(1) << bits) - 1;
+    return ((nearby_row / QCS_HOP & ~(uint64_t)mask) + within) * QCS_HOP + nearby_row % QCS_HOP;
 }
 
 #endif

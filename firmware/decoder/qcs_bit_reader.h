@@ -44,11 +44,9 @@ static inline int qcs_read_flag(qcs_bits *bits)
 static inline uint64_t qcs_read_number(qcs_bits *bits)
 {
     const unsigned length = qcs_read_bits(bits, QCS_SIZE_BITS);
-    if (length > QCS_LONGEST_NUMBER)
-        bits->malformed = 1;
-    if (!length || bits->malformed)
-        return 0;
-    return UINT64_C(1) << (length - 1) | qcs_read_long(bits, length - 1);
+    if (length == QCS_ESCAPE_SIZE)
+        return qcs_read_long(bits, QCS_LONG_NUMBER_BITS);
+    return length ? UINT64_C(1) << (length - 1) | qcs_read_long(bits, length - 1) : 0;
 }
 
 /* Moves what is left to the start of `to`, with zeros to fill its last byte. Returns the number of bits. */

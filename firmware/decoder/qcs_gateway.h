@@ -30,8 +30,8 @@ static qcs_result qcs_decode_whole(qcs_stream *stream, const uint8_t *bytes, siz
     const size_t body_bits = qcs_read_rest(&bits, output.scratch->body);
     qcs_open_output(&output, stream, header.position.age, located.in_turn);
     output.mark = located.events & QCS_NO_PLACE ? QCS_UNPLACED : 0;
-    const int well_formed =
-        header.last_rows ? qcs_read_body(&output, output.scratch->body, body_bits) : body_bits < 8 && !QCS_DELAY;
+    const int well_formed = header.last_rows ? qcs_read_body(&output, output.scratch->body, body_bits)
+                                             : body_bits <= QCS_MOST_PADDING && !QCS_DELAY;
     if (!well_formed || !qcs_may_end(&output, last_rows))
         return qcs_nothing(QCS_ERR_PACKET, 0);
 

@@ -51,10 +51,12 @@ static inline int qcs_read_header(qcs_bits *bits, qcs_header *header)
     const int random = qcs_read_flag(bits);
     const uint64_t boot = random ? qcs_read_bits(bits, QCS_RANDOM_BOOT_BITS) : qcs_read_number(bits);
     position->boot = (uint32_t)boot | (random ? QCS_RANDOM_BOOT : 0);
-    const uint64_t window = qcs_read_number(bits);
-    const uint32_t phase = qcs_read_flag(bits) ? qcs_read_bits(bits, row_bits) : 0;
-    position->row = window * QCS_HOP + phase;
+    position->row = qcs_read_number(bits) * QCS_HOP;
+    uint32_t phase = 0;
     if (qcs_read_flag(bits)) {
+        if (qcs_read_flag(bits))
+            phase = qcs_read_bits(bits, row_bits);
+        position->row += phase;
         position->age = qcs_read_bits(bits, 2);
         if (!position->age && qcs_read_flag(bits))
             header->skipped = qcs_read_number(bits);

@@ -6,7 +6,7 @@
 #include "qcs_chain_reader.h"
 #include "qcs_range.h"
 
-#define QCS_LONGEST_ENDING 16u /* the writer adds at most 9 bits, and up to 7 more fill the last byte */
+#define QCS_LONGEST_ENDING 9u /* bits that qcs_finish adds */
 
 static inline uint32_t qcs_byte_at(const qcs_reader *reader, size_t place)
 {
@@ -63,7 +63,7 @@ static inline int qcs_take_rare(qcs_reader *reader, unsigned odds)
 /* Whether a body of this many bits ends here: it was not cut short, and does not run on. */
 static inline int qcs_ends_here(const qcs_reader *reader, size_t bits)
 {
-    if (bits <= 8 * reader->length || bits > 8 * reader->length + QCS_LONGEST_ENDING)
+    if (bits <= 8 * reader->length || bits > 8 * reader->length + QCS_LONGEST_ENDING + QCS_MOST_PADDING)
         return 0;
     return reader->offset + (UINT64_C(1) << (32 - (bits - 8 * reader->length))) <= reader->range;
 }

@@ -34,7 +34,7 @@ static inline int qcs_read_body(qcs_output *output, const uint8_t *body, size_t 
         return 0;
     const int flagged = qcs_bit_at(body + 1, indices);
     const size_t needed = 8 + indices + 1 + (flagged ? windows : 0);
-    return needed <= bits && bits < needed + 8 &&
+    return needed <= bits && bits <= needed + QCS_MOST_PADDING &&
            qcs_read_windows(output, body + 1, windows, flagged ? indices + 1 : 0);
 }
 

@@ -4,9 +4,9 @@
 
 #include "qcs_header_reader.h"
 
-#define QCS_NARROW_REACH 3u
-#define QCS_WIDE_REACH 6u
-#define QCS_REACH_BEHIND 3u
+#define QCS_WIDE_AHEAD 6u
+#define QCS_WIDE_BEHIND 3u
+#define QCS_NARROW_AHEAD 16u
 
 typedef struct {
     qcs_position position;
@@ -33,8 +33,9 @@ static inline qcs_position qcs_position_of(const qcs_track *track, const qcs_hea
     if (header->form == QCS_FULL)
         return header->position;
     if (boot != QCS_NO_BOOT && !track->has_guess) {
-        const uint64_t windows = track->usual_rows / QCS_HOP, behind = QCS_REACH_BEHIND * windows;
-        const uint64_t ahead = (header->form == QCS_NARROW ? QCS_NARROW_REACH : QCS_WIDE_REACH) * windows;
+        const uint64_t windows = track->usual_rows / QCS_HOP;
+        const uint64_t ahead = header->form == QCS_WIDE ? QCS_WIDE_AHEAD * windows : QCS_NARROW_AHEAD;
+        const uint64_t behind = header->form == QCS_WIDE ? QCS_WIDE_BEHIND * windows : 0;
         const uint64_t ends[] = {row - (behind < row / QCS_HOP ? behind : row / QCS_HOP) * QCS_HOP,
                                  row + ahead * QCS_HOP};
         for (unsigned end = 0; end < 2; end++) { /* they may lie in two laps */

@@ -35,17 +35,18 @@ static inline int qcs_write_flag(qcs_writer *writer, int flag)
     return flag;
 }
 
-/* Its length in bits, then all but its leading one. */
+/* Its length in bits, then all but its leading one. A long one is spelled out in full. */
 static inline void qcs_write_number(qcs_writer *writer, uint64_t value)
 {
-    const uint32_t high = (uint32_t)(value >> 32), low = (uint32_t)value;
-    const unsigned length = high ? 32 + qcs_bit_length(high) : qcs_bit_length(low);
-    QCS_ASSERT(length <= QCS_LONGEST_NUMBER);
+    const unsigned length = value >> (QCS_ESCAPE_SIZE - 1) ? QCS_ESCAPE_SIZE : qcs_bit_length((uint32_t)value);
+    QCS_ASSERT(value >> QCS_LONG_NUMBER_BITS == 0);
     qcs_write_word(writer, length, QCS_SIZE_BITS);
-    if (high)
-        qcs_write_word(writer, high, length - 33);
-    if (length)
-        qcs_write_word(writer, low, high ? 32 : length - 1);
+    if (length == QCS_ESCAPE_SIZE) {
+        qcs_write_word(writer, (uint32_t)(value >> 32), QCS_LONG_NUMBER_BITS - 32);
+        qcs_write_word(writer, (uint32_t)value, 32);
+    } else if (length) {
+        qcs_write_word(writer, (uint32_t)value, length - 1);
+    }
 }
 
 static inline uint32_t qcs_bits_written(const qcs_writer *writer)

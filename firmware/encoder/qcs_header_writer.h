@@ -60,11 +60,11 @@ static void qcs_write_header(qcs_writer *writer, const qcs_sender *sender, int l
     else
         qcs_write_number(writer, boot);
     qcs_write_number(writer, sender->row / QCS_HOP);
+    const qcs_stamp *stamp = qcs_stamp_of(sender, last_rows);
+    if (!qcs_write_flag(writer, phase || sender->age != QCS_UNDER_WAY || last_rows != QCS_GOES_ON || stamp))
+        return;
     if (qcs_write_flag(writer, phase != 0))
         qcs_write_word(writer, phase, row_bits);
-    const qcs_stamp *stamp = qcs_stamp_of(sender, last_rows);
-    if (!qcs_write_flag(writer, sender->age != QCS_UNDER_WAY || last_rows != QCS_GOES_ON || stamp))
-        return;
     qcs_write_word(writer, sender->age, 2);
     if (!sender->age && qcs_write_flag(writer, sender->skipped != 0))
         qcs_write_number(writer, sender->skipped);
@@ -72,7 +72,7 @@ static void qcs_write_header(qcs_writer *writer, const qcs_sender *sender, int l
         qcs_write_word(writer, (uint32_t)last_rows, row_bits);
     if (qcs_write_flag(writer, stamp != NULL))
         qcs_write_stamp(writer, stamp, sender->row);
-    QCS_ASSERT(writer->length + 1 < QCS_LONGEST_HEADER);
+    QCS_ASSERT(writer->length < QCS_LONGEST_HEADER);
 }
 
 static inline uint16_t qcs_count_header(const qcs_sender *sender, int last_rows)

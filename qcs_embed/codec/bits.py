@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-SIZE_BITS = 6
-LONGEST_NUMBER = 48  # bits: 8,900 years of rows at 1 kHz
+SIZE_BITS, ESCAPE_SIZE = 5, 31
+MOST_PADDING = 14  # bits after a body: the sensor fills its last byte, and so does a gateway that rewrites its header
+LONG_NUMBER_BITS = 48  # bits: 8,900 years of rows at 1 kHz
 
 
 class Malformed(Exception):
@@ -31,9 +32,11 @@ class BitWriter:
         return bool(flag)
 
     def put_number(self, value: int) -> None:
-        """Its length in bits, then all but its leading one."""
-        self.put_bits(value.bit_length(), SIZE_BITS)
-        if value:
+        """Its length in bits, then all but its leading one. A long one is spelled out in full."""
+        self.put_bits(min(value.bit_length(), ESCAPE_SIZE), SIZE_BITS)
+        if value.bit_length() >= ESCAPE_SIZE:
+            self.put_bits(value, LONG_NUMBER_BITS)
+        elif value:
             count = value.bit_length() - 1
             self.put_bits(value - (1 << count), count)
 
@@ -57,8 +60,8 @@ class BitReader:
 
     def take_number(self) -> int:
         length = self.take_bits(SIZE_BITS)
-        if length > LONGEST_NUMBER:
-            raise Malformed
+        if length == ESCAPE_SIZE:
+            return self.take_bits(LONG_NUMBER_BITS)
         return 1 << (length - 1) | self.take_bits(length - 1) if length else 0
 
     def take_rest(self) -> Bits:

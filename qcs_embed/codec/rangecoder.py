@@ -5,11 +5,11 @@ The low end of the interval is one long integer here, so carries need no code.
 
 from dataclasses import dataclass
 
-from qcs_embed.codec.bits import Bits, Malformed
+from qcs_embed.codec.bits import MOST_PADDING, Bits, Malformed
 
 TOTAL = 1 << 15
 SMALLEST_RANGE = 1 << 24
-LONGEST_ENDING = 16  # finish() adds at most 9 bits, and up to 7 more fill the packet's last byte
+LONGEST_ENDING = 9  # bits that finish() adds
 
 
 @dataclass
@@ -86,5 +86,5 @@ class RangeReader:
     def finish(self, bits: int) -> None:
         """Refuses a body of this many bits if it was cut short, or runs on."""
         last_bits = bits - 8 * self.length
-        if not 0 < last_bits <= LONGEST_ENDING or self.offset + (1 << (32 - last_bits)) > self.range:
+        if not 0 < last_bits <= LONGEST_ENDING + MOST_PADDING or self.offset + (1 << (32 - last_bits)) > self.range:
             raise Malformed

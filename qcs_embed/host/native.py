@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import cffi
 import numpy as np
 
+from qcs_embed import modelfile
 from qcs_embed.errors import InputError
 from qcs_embed.host import harness
 from qcs_embed.limits import MAX_PACKET
@@ -197,3 +198,19 @@ class Decoder:
             results, waiting = self._results[:done].copy(), waiting[done:]
             rows = results["rows"].sum()
             yield Batch(samples[:rows], marks[:rows], results, self._places[:done].copy())
+
+
+def one_for_each_model(decoders: Iterable[Decoder]) -> list[Decoder]:
+    """Of files that hold the same codec, the first serves. Different ones that share a tag are refused."""
+    kept: dict[bytes, Decoder] = {}
+    for decoder in decoders:
+        model = decoder.model
+        meaning = modelfile.meaning(model.codec, model.signal) + repr(model.tags).encode()
+        for other in () if meaning in kept else kept.values():
+            if shared := set(model.tags) & set(other.model.tags):
+                raise InputError(
+                    f"Models {other.model.id} and {model.id} share tag {min(shared)}, so their packets cannot be told "
+                    "apart.\nServe them apart, or train one again with another --seed."
+                )
+        kept.setdefault(meaning, decoder)
+    return list(kept.values())

@@ -1,23 +1,31 @@
-"""Decoded rows as .csv or .npy, with their marks."""
+"""Decoded rows as .csv or .npy, with their marks and, if asked for, their times and places."""
 
 import csv
 import io
-import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from qcs_embed import units
 from qcs_embed.errors import InputError
-from qcs_embed.host.streams import Rows, values_of
+from qcs_embed.host.assembly import Block, Reception
+from qcs_embed.host.timing import FIRST_DATE, TimeSource
 from qcs_embed.model import Model
-from qcs_embed.model.packet import Mark
-from qcs_embed.recording.blocks import BLOCK_SAMPLES
+from qcs_embed.model.packet import NO_BOOT, Mark
 from qcs_embed.support.files import check_writable, replacing
 from qcs_embed.support.tabular import as_text
+
+PLACE = np.dtype([("boot", "i8"), ("row", "i8")])  # -1 where not known
+TIME = np.dtype([("seconds", "f8"), ("source", "u1")])
+
+
+class Written(NamedTuple):
+    rows: int
+    marked: Counter[Mark]
 
 
 def check_destination(path: Path) -> None:
@@ -26,68 +34,98 @@ def check_destination(path: Path) -> None:
     check_writable(path)
 
 
-def marks_path(path: Path) -> Path:
-    return path.with_suffix(".marks.npy")
+def beside(path: Path, what: str) -> Path:
+    """Where a .npy file's marks, times or places go."""
+    return path.with_suffix(f".{what}.npy")
 
 
-def write(model: Model, source: Iterable[Rows], path: Path) -> tuple[int, Counter[Mark]]:
-    """Returns the rows, and how many have each mark. Any marks go into a last column, or beside a .npy."""
+def write(reception: Reception, path: Path) -> Written:
     check_destination(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    total, marked = 0, Counter[Mark]()
-    # Both formats must know what is to come before their first byte, so the rows wait on disk.
-    with tempfile.TemporaryFile(dir=path.parent) as codes, tempfile.TemporaryFile(dir=path.parent) as marks:
-        for rows in source:
-            codes.write(rows.codes.data)
-            marks.write(rows.marks.data)
-            total += len(rows.marks)
-            if rows.marks.any():
-                marked += Counter({mark: int(np.count_nonzero(rows.marks & np.uint8(mark))) for mark in Mark})
-        spooled = _read_back(codes, marks, model.codec.channels_out)
+    written = Written(*reception.count_marks())
+    if path.suffix.lower() == ".csv":
         with replacing(path) as file:
-            if path.suffix.lower() == ".csv":
-                _write_csv(model, spooled, file, bool(marked))
-            else:
-                _write_npy(model, spooled, file, total)
-                if marked or marks_path(path).exists():  # Marks of an earlier run must not stand beside new rows.
-                    with replacing(marks_path(path)) as beside:
-                        _write_header(beside, np.uint8, (total,))
-                        beside.writelines(
-                            rows.marks.data for rows in _read_back(codes, marks, model.codec.channels_out)
-                        )
-    return total, marked
+            _write_csv(reception, file, bool(written.marked))
+    else:
+        _write_npy(reception, path, written)
+    return written
 
 
-def _read_back(codes: BinaryIO, marks: BinaryIO, channels: int) -> Iterator[Rows]:
-    codes.seek(0)
-    marks.seek(0)
-    while block := marks.read(BLOCK_SAMPLES // channels):
-        yield Rows(
-            np.frombuffer(codes.read(2 * channels * len(block)), np.int16).reshape(-1, channels),
-            np.frombuffer(block, np.uint8),
-        )
+def _places(block: Block) -> np.ndarray:
+    places = np.full(len(block.marks), -1, PLACE)
+    if block.boot != NO_BOOT:
+        places["boot"] = block.boot
+    if not block.marks[0] & Mark.UNPLACED:
+        places["row"] = np.arange(block.first_row, block.first_row + len(places))
+    return places
 
 
-def _write_header(file: BinaryIO, dtype: type, shape: tuple[int, ...]) -> None:
-    np.lib.format.write_array_header_1_0(file, {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape})
+def _times(block: Block) -> np.ndarray:
+    times = np.empty(len(block.marks), TIME)
+    times["seconds"], times["source"] = block.times(), block.clock.source if block.clock else TimeSource.RATE
+    return times
 
 
-def _write_npy(model: Model, source: Iterable[Rows], file: BinaryIO, total: int) -> None:
-    channels, dtype = model.codec.channels_out, np.float32 if units.is_identity(model.signal.outputs) else np.float64
-    _write_header(file, dtype, (total,) if channels == 1 else (total, channels))
-    file.writelines(values_of(model, rows, dtype).data for rows in source)
+class _Array(NamedTuple):
+    wanted: bool
+    dtype: np.dtype
+    of: Callable[[Block], np.ndarray]
+    columns: tuple[int, ...] = ()
 
 
-def _write_csv(model: Model, source: Iterable[Rows], file: BinaryIO, with_marks: bool) -> None:
+def _write_npy(reception: Reception, path: Path, written: Written) -> None:
+    codec = reception.models[0].codec
+    small = all(units.is_identity(model.signal.outputs) and model.codec.sample_bits == 16 for model in reception.models)
+    dtype = np.float32 if small else np.float64
+    columns = () if codec.channels_out == 1 else (codec.channels_out,)
+    arrays = {
+        path: _Array(True, np.dtype(dtype), lambda block: block.values(dtype), columns),
+        beside(path, "marks"): _Array(bool(written.marked), np.dtype(np.uint8), lambda block: block.marks),
+        beside(path, "times"): _Array(reception.timed, TIME, _times),
+        beside(path, "places"): _Array(not reception.fills_gaps, PLACE, _places),
+    }
+    with ExitStack() as stack:
+        # What an earlier run left must not stand beside new rows.
+        files = [
+            (stack.enter_context(replacing(p)), array) for p, array in arrays.items() if array.wanted or p.exists()
+        ]
+        for file, array in files:
+            layout = {"descr": np.lib.format.dtype_to_descr(array.dtype), "shape": (written.rows, *array.columns)}
+            np.lib.format.write_array_header_1_0(file, layout | {"fortran_order": False})
+        for block in reception.blocks():
+            for file, array in files:
+                file.write(array.of(block).view(np.uint8).data)
+
+
+def _write_csv(reception: Reception, file: BinaryIO, with_marks: bool) -> None:
+    channels = _titles(reception.models[0])
+    before = (["time", "time_source"] if reception.timed else []) + ([] if reception.fills_gaps else ["boot", "row"])
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(
-        [as_text(title) for title in _titles(model)] + ["mark"] * with_marks
+        [*before, *map(as_text, channels), *(["mark"] if with_marks else [])]
     )
     file.write(header.getvalue().encode())
-    line = ",".join(["%.15g"] * model.codec.channels_out + ["%d"] * with_marks) + "\n"
-    for rows in source:
-        table = np.column_stack([values_of(model, rows), *[rows.marks] * with_marks])
+    line = ",".join(["%s"] * len(before) + ["%.15g"] * len(channels) + (["%d"] if with_marks else [])) + "\n"
+    for block in reception.blocks():
+        columns = _time_cells(block) if reception.timed else []
+        if not reception.fills_gaps:
+            places = _places(block)
+            columns += [
+                np.where(places[name] < 0, "", places[name].astype(str)).astype(object) for name in ("boot", "row")
+            ]
+        table = np.column_stack([*columns, block.values(), *([block.marks] if with_marks else [])])
         file.write((line * len(table) % tuple(table.ravel().tolist())).encode())
+
+
+def _time_cells(block: Block) -> list[np.ndarray]:
+    """A date is written in ISO 8601, in UTC, and any other time in seconds."""
+    if not block.clock:
+        return [np.full(len(block.marks), "", object)] * 2
+    seconds = block.times()
+    if seconds[0] >= FIRST_DATE:
+        cells = np.datetime_as_string(np.round(1e6 * seconds).astype("datetime64[us]"), timezone="UTC")
+    else:
+        cells = np.char.mod("%.6f", seconds)
+    return [cells.astype(object), np.full(len(cells), block.clock.source.name.lower(), object)]
 
 
 def _titles(model: Model) -> list[str]:

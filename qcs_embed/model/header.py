@@ -4,6 +4,7 @@ A full header spells out the boot and the row. A short one holds only a code tha
 read once it knows the boot.
 """
 
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -24,7 +25,8 @@ class Form(IntEnum):
 CODE_BITS = {Form.NARROW: 16, Form.WIDE: 28}
 UNDER_WAY = 3  # the age of a packet whose stream has filled its filters
 MICROSECOND_BITS = 20
-_SCRAMBLE, _UNSCRAMBLE = 0x9E3779B1, 0x0E8B2F51  # each other's inverse, modulo 2**32
+# Four rounds are the fewest after which two codes read with a wrong key look unrelated. Each has a constant of its own.
+_ROUNDS = tuple(number * 0x9E3779B1 % 2**32 for number in range(1, 5))
 
 
 class Header(NamedTuple):
@@ -51,25 +53,27 @@ def _key(boot: int, phase: int, lap: int) -> int:
     return mix(mix(mix(1, boot), phase), lap % 2**32)
 
 
+def _shuffle(value: int, bits: int, key: int, rounds: Iterable[int]) -> int:
+    """A Feistel network: the same rounds in reverse order undo it."""
+    half = bits // 2
+    high, low = divmod(value, 1 << half)
+    for constant in rounds:
+        high, low = low, high ^ mix(mix(key ^ constant, low), constant) >> (32 - half)
+    return low << half | high
+
+
 def place_code(form: Form, hop: int, boot: int, row: int) -> int:
     """The window's number within its lap, shuffled by a key that the rest of the place gives."""
     bits, (window, phase) = CODE_BITS[form], divmod(row, hop)
-    key, size = _key(boot, phase, window >> bits), 1 << bits
-    value = (window + key) * _SCRAMBLE % size
-    value ^= value >> bits // 2
-    value = (value + mix(key, 1)) * _SCRAMBLE % size
-    return value ^ value >> bits // 2
+    lap, within = divmod(window, 1 << bits)
+    return _shuffle(within, bits, _key(boot, phase, lap), _ROUNDS)
 
 
 def row_of_code(form: Form, code: int, hop: int, boot: int, nearby_row: int) -> int:
     """Undoes place_code, if the row has the phase and the lap of `nearby_row`. Otherwise the answer is random."""
     bits, (window, phase) = CODE_BITS[form], divmod(nearby_row, hop)
-    key, size = _key(boot, phase, window >> bits), 1 << bits
-    value = code ^ code >> bits // 2
-    value = (value * _UNSCRAMBLE - mix(key, 1)) % size
-    value ^= value >> bits // 2
-    value = (value * _UNSCRAMBLE - key) % size
-    return (window - window % size + value) * hop + phase
+    lap = window >> bits
+    return ((lap << bits) + _shuffle(code, bits, _key(boot, phase, lap), reversed(_ROUNDS))) * hop + phase
 
 
 def write_form(writer: BitWriter, tag: int, form: Form) -> None:
@@ -100,9 +104,9 @@ def write(codec: Codec, tag: int, header: Header) -> BitWriter:
         writer.put_number(header.boot)
     window, phase = divmod(header.row, codec.hop)
     writer.put_number(window)
-    if writer.put_flag(phase):
-        writer.put_bits(phase, codec.hop.bit_length())
-    if writer.put_flag(header.age != UNDER_WAY or header.last_rows is not None or header.stamp):
+    if writer.put_flag(phase or header.age != UNDER_WAY or header.last_rows is not None or header.stamp):
+        if writer.put_flag(phase):
+            writer.put_bits(phase, codec.hop.bit_length())
         writer.put_bits(header.age, 2)
         if header.age == 0 and writer.put_flag(header.skipped):
             writer.put_number(header.skipped)
@@ -128,13 +132,13 @@ def read(codec: Codec, reader: BitReader) -> Header:
         boot = RANDOM_BOOT + reader.take_bits(RANDOM_BOOT_BITS)
     elif (boot := reader.take_number()) >= RANDOM_BOOT:
         raise Malformed
-    window = reader.take_number()
+    row = reader.take_number() * codec.hop
+    if not reader.take_flag():
+        return Header(form, 0, boot, row)
     phase = reader.take_bits(codec.hop.bit_length()) if reader.take_flag() else 0
     if phase >= codec.hop:
         raise Malformed
-    row = window * codec.hop + phase
-    if not reader.take_flag():
-        return Header(form, 0, boot, row)
+    row += phase
     age = reader.take_bits(2)
     skipped = reader.take_number() if age == 0 and reader.take_flag() else 0
     last_rows = reader.take_bits(codec.hop.bit_length()) if reader.take_flag() else None

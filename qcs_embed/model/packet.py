@@ -11,7 +11,7 @@ from qcs_embed.limits import MAX_PACKET, MIN_PACKET
 
 PACKET_FORMAT = 2
 TAG_BITS = 10
-LONGEST_HEADER = 40  # bytes
+LONGEST_HEADER = 44  # bytes
 FRAME_SLACK = 6  # bytes that a lone frame may take beyond its raw samples: its flags, and the body's ending
 MOST_FRAMES, MOST_FIXED_FRAMES = 1024, 256
 MOST_PACKET_SAMPLES = 1 << 18  # bounds the gateway's buffers where windows are long

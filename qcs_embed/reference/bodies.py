@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qcs_embed.codec.bits import BitReader, Bits, BitWriter, Malformed
+from qcs_embed.codec.bits import MOST_PADDING, BitReader, Bits, BitWriter, Malformed
 from qcs_embed.codec.rangecoder import RangeReader, RangeWriter
 from qcs_embed.codec.stage import Codec, FrameWriter
 from qcs_embed.model.packet import max_frames
@@ -118,7 +118,7 @@ def read_body(codec: Codec, body: Bits, history: Any, filling: int) -> Frames:
     count = bits.take_bits(COUNT_BITS) + 1
     windows = read_windows(codec, bits, count)
     flags = [bits.take_flag() for _ in range(count)] if bits.take_flag() else [False] * count
-    if bits.left >= 8:
+    if bits.left > MOST_PADDING:
         raise Malformed
     return Frames(windows, flags, None)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qcs_embed.codec.bits import BitReader, Malformed
+from qcs_embed.codec.bits import MOST_PADDING, BitReader, Malformed
 from qcs_embed.model import Model, header, parts
 from qcs_embed.model import packet as wire
 from qcs_embed.model.header import Form
@@ -83,7 +83,7 @@ class Decoder:
         filling = header.filling_frames(codec, head.age)
         if head.last_rows != 0:
             frames = read_body(codec, reader.take_rest(), history, filling)
-        elif reader.left < 8 and not codec.delay:
+        elif reader.left <= MOST_PADDING and not codec.delay:
             frames = Frames([], [], None)
         else:
             raise Malformed

@@ -12,7 +12,7 @@ from qcs_embed.reference.bodies import Body, empty_body
 LARGE_PACKET = 112  # bytes: from this size on, a full header costs under 2% more than a short one
 FULL_EVERY = {Form.NARROW: 64, Form.WIDE: 16}  # packets; as often as the small ones can afford
 FULL_HEADERS_PER_STAMP = 4  # a stamp then costs under 1%
-USUAL_FULL_BITS = 58  # with a random boot, in a stream's first hours
+USUAL_FULL_BITS = 56  # with a random boot, in a stream's first hours
 
 
 def usual_header_bits(size: int) -> int:

@@ -7,10 +7,10 @@ from qcs_embed.codec.stage import Codec
 from qcs_embed.model.header import UNDER_WAY, Form, Header, place_code, row_of_code
 from qcs_embed.model.packet import NO_BOOT, Event
 
-# How far from the expected place a short header is believed at once, in packets like the last. A header of another boot
-# gives a random place, so each packet of reach adds to the odds of a wrong one.
-REACH_AHEAD = {Form.NARROW: 3, Form.WIDE: 6}
-REACH_BEHIND = 3  # from the end of the newest packet, so for one that is two places late
+# How far from the expected place a short header is believed at once. One of another boot or phase gives a random place,
+# so each window of reach adds to the odds of a wrong one.
+WIDE_AHEAD, WIDE_BEHIND = 6, 3  # packets like the last; behind, for one that is two places late
+NARROW_AHEAD = 16  # windows: one lost packet or two, at odds of 1 in 4,000
 LONGEST_COUNTED_GAP = 2**32 - 1
 
 
@@ -45,9 +45,11 @@ class Track:
         if boot == NO_BOOT:
             return NOWHERE
         if self.guess is None:
-            windows = self.usual_rows // hop
-            lowest = row - min(REACH_BEHIND * windows, row // hop) * hop
-            highest = row + REACH_AHEAD[header.form] * windows * hop
+            ahead, behind = NARROW_AHEAD, 0
+            if header.form == Form.WIDE:
+                windows = self.usual_rows // hop
+                ahead, behind = WIDE_AHEAD * windows, min(WIDE_BEHIND * windows, row // hop)
+            lowest, highest = row - behind * hop, row + ahead * hop
             for nearby in (lowest, highest):  # they may lie in two laps
                 found = row_of_code(header.form, header.code, hop, boot, nearby)
                 if lowest <= found <= highest:

@@ -7,7 +7,6 @@ import os
 import random
 import re
 from collections import Counter
-from dataclasses import replace
 from functools import reduce
 from operator import getitem
 
@@ -15,7 +14,8 @@ import models
 import numpy as np
 import pytest
 from models import FROZEN_RECIPES as RECIPES
-from programs import FROZEN, SANITIZE, TESTS, as_lines, build, export, frozen, run, transcript
+from msgspec.structs import replace
+from programs import FROZEN, SANITIZE, TESTS, as_lines, build, export, frozen, packets_in, run, transcript
 
 from qcs_embed import modelfile, reference
 from qcs_embed.codec.network import Guard
@@ -23,9 +23,11 @@ from qcs_embed.codegen import generator
 from qcs_embed.errors import InputError
 from qcs_embed.limits import MAX_PACKET
 from qcs_embed.model.packet import max_frames
+from qcs_embed.verification.compare import play
 
 SCALE, SEED = (int(os.environ.get(f"QCS_FUZZ_{name}", 1)) for name in ("SCALE", "SEED"))
 OPTIMIZE = "-O1" if SCALE > 1 else "-O0"  # in a short run, compiling takes longest
+ASSERTS = "-DQCS_ASSERT=assert", "-include", "assert.h"
 CANARY = "smuggled"
 TEXTS = [
     f"{end}{CANARY}{end}" for end in ("*/", "*\\\n/", "*??/\n/", "\n#error ", '"', "\0", "\u2028", "/*", "{{7*7}}")
@@ -66,15 +68,16 @@ def fuzz(program, inputs, given=b""):
 
 @pytest.mark.parametrize("kind", RECIPES)
 def test_c_decoder_survives_damaged_packets(need, tmp_path, monkeypatch, kind):
-    data, rows, _ = frozen(kind)
+    data, rows, text = frozen(kind)
     model = modelfile.loads(data)
-    packets = [packet for size in (11, 20, 51) for packet in reference.encode(model, rows, size, 8 * model.codec.hop)]
+    packets = [packet for size in (20, 51, 11) for packet in reference.encode(model, rows, size, 8 * model.codec.hop)]
+    packets = packets[:700] + packets_in(text)[:100] + play(reference.Encoder(model), model, rows[:60])[:200]
     for frames in (max_frames(model.codec), max_frames(model.codec) + 1):  # what the caller's arrays hold, and more
         monkeypatch.setattr("qcs_embed.model.packet.max_frames", lambda _, frames=frames: frames)
         silence = np.zeros((2 * frames * model.codec.hop + 9, rows.shape[1]), np.int16)
         packets.append(reference.encode(model, silence, MAX_PACKET)[1])
     sources = export(model, tmp_path, sides=["decoder"])
-    program = build(need("gcc"), tmp_path / "fuzz", OPTIMIZE, *SANITIZE, *sources, TESTS / "fuzz/decoder.c")
+    program = build(need("gcc"), tmp_path / "fuzz", OPTIMIZE, *SANITIZE, *ASSERTS, *sources, TESTS / "fuzz/decoder.c")
     fuzz(program, 10_000 * SCALE, b"".join(np.uint16(len(packet)).tobytes() + packet for packet in packets))
 
 
@@ -147,15 +150,17 @@ def assert_harmless(compiler, model, folder):
 def test_the_most_extreme_model_that_loads_is_harmless(need, tmp_path):
     codec, zeros = RECIPES["variable"]().codec, np.zeros(2, np.int32)
     step, sharpest = (32767 * (np.arange(257) == 256)).astype(np.int16), np.full(256, 32767, np.int16)
-    entropy = replace(codec.entropy, shift=1, sigmoid=step, sharpness=sharpest)
+    entropy = replace(codec.coder, shift=1, sigmoid=step, sharpness=sharpest)
     guard = Guard(zeros, zeros + (2**31 - 1), refill=2**30, capacity=2**30, step=zeros.astype(np.int16))
-    assert_harmless(need("gcc"), models.finish(replace(codec, entropy=entropy, guard=guard)), tmp_path)
+    assert_harmless(need("gcc"), models.finish(replace(codec, coder=entropy, guard=guard)), tmp_path)
 
 
 @pytest.mark.parametrize("kind", RECIPES)
-def test_a_crafted_model_is_refused_or_harmless(need, tmp_path, kind):
+@pytest.mark.parametrize("version", [1, modelfile.FILE_VERSION])
+def test_a_crafted_model_is_refused_or_harmless(need, tmp_path, kind, version):
+    stored = frozen(kind)[0] if version == 1 else modelfile.dumps(RECIPES[kind]())
     rng, outcomes, accepted = random.Random(SEED), Counter(), []
-    for data in mutants(rng, frozen(kind)[0], 120 * SCALE):
+    for data in mutants(rng, stored, 90 * SCALE):
         try:
             model = modelfile.loads(data)
         except InputError as error:

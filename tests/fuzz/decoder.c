@@ -3,7 +3,7 @@
 #include "codec_decoder.h"
 #include "fuzz.h"
 
-#define LONGEST (QCS_PACKET_MAX + 2)
+#define LONGEST (QCS_LONGEST_HEADER + QCS_PACKET_MAX + 2)
 #define BATCH 4
 #define ROW_BYTES (CODEC_OUTPUT_CHANNELS * sizeof(int16_t))
 
@@ -14,11 +14,17 @@ static size_t corpus_size;
 /* Random bytes, as a part that continues the one before. Chance alone would not find a long run of these. */
 static size_t forge_part(uint8_t *packet, size_t part, int is_last)
 {
-    const size_t length = 4 + below(below(8) ? 40 : 3000);
-    for (size_t n = 3; n < length; n++)
+    const size_t length = 6 + below(below(8) ? 40 : 3000);
+    for (size_t n = 4; n < length; n++)
         packet[n] = (uint8_t)below(256);
-    packet[1] |= 0x20;
-    packet[length - 1] = (uint8_t)((part ? (part - 1) % 63 + 1 : 0) | (is_last ? 0x80 | below(2) << 6 : 0));
+    if ((packet[0] << 2 | packet[1] >> 6) == CODEC_FORMAT1_TAG) {
+        packet[1] |= 0x20;
+        packet[length - 1] = (uint8_t)((part ? (part - 1) % 63 + 1 : 0) | (is_last ? 0x80 | below(2) << 6 : 0));
+    } else {
+        packet[1] = (uint8_t)((packet[1] & 0xC0u) | 0x38 | (is_last ? 4 : 0) | (part < 3 ? part : 3));
+        packet[2] &= 0x7F;
+        packet[4] = (uint8_t)part;
+    }
     return length;
 }
 
@@ -37,8 +43,8 @@ static size_t next_packet(uint8_t *packet)
     for (size_t edits = below(4); edits; edits--)
         length = mutate(packet, length, LONGEST, special);
     if (below(100)) {
-        packet[0] = CODEC_TAG >> 2;
-        packet[1] = (uint8_t)((CODEC_TAG & 3) << 6 | (packet[1] & 0x3F));
+        packet[0] = corpus[place][0];
+        packet[1] = (uint8_t)((corpus[place][1] & 0xC0) | (packet[1] & 0x3F));
     }
     return length;
 }
@@ -47,21 +53,23 @@ static void check(qcs_result result, const uint8_t *marks)
 {
     assert(result.status == QCS_OK || result.status == QCS_ERR_MODEL || result.status == QCS_ERR_PACKET);
     assert(result.status == QCS_OK || (!result.rows && !result.events));
-    assert(result.rows <= CODEC_MAX_ROWS && result.events < 2 * QCS_PART_LOST);
+    assert(result.rows <= CODEC_MAX_ROWS && result.events < 2 * QCS_NO_PLACE);
     assert(!result.lost_rows || result.events & QCS_GAP);
     assert(!result.rows || !(result.events & QCS_DUPLICATE));
     for (size_t row = 0; row < result.rows; row++)
-        assert(marks[row] <= QCS_UNSURE);
+        assert(marks[row] % QCS_UNPLACED <= QCS_UNSURE &&
+               !(marks[row] & QCS_UNPLACED) == !(result.events & QCS_NO_PLACE));
 }
 
 int main(int count, char **arguments)
 {
-    static const char *const events[] = {"start", "end", "gap", "jump", "reboot", "duplicate", "part_lost"};
+    static const char *const events[] = {"start",     "end",       "gap",  "jump",    "reboot",
+                                         "duplicate", "part_lost", "late", "no_place"};
     static codec_decoder stream, twin;
     static codec_scratch scratch, twin_scratch;
     static int16_t samples[CODEC_MAX_ROWS * CODEC_OUTPUT_CHANNELS], twin_samples[BATCH * sizeof samples / 2];
     static uint8_t marks[CODEC_MAX_ROWS], twin_marks[BATCH * CODEC_MAX_ROWS], packet[LONGEST];
-    unsigned long inputs = 0, statuses[4] = {0}, seen[7] = {0};
+    unsigned long inputs = 0, statuses[4] = {0}, seen[9] = {0};
 
     for (; fread(lengths + corpus_size, sizeof *lengths, 1, stdin); corpus_size++)
         assert(fread(corpus[corpus_size], lengths[corpus_size], 1, stdin));
@@ -89,13 +97,13 @@ int main(int count, char **arguments)
             assert(!memcmp(marks, twin_marks + row, result.rows));
             free((void *)job->packet);
             statuses[-result.status]++;
-            for (int bit = 0; bit < 7; bit++)
+            for (int bit = 0; bit < 9; bit++)
                 seen[bit] += result.events >> bit & 1;
         }
     }
     printf("inputs %lu accepted %lu foreign %lu malformed %lu", inputs, statuses[QCS_OK], statuses[-QCS_ERR_MODEL],
            statuses[-QCS_ERR_PACKET]);
-    for (int bit = 0; bit < 7; bit++)
+    for (int bit = 0; bit < 9; bit++)
         printf(" %s %lu", events[bit], seen[bit]);
     return 0;
 }

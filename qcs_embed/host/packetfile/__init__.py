@@ -6,7 +6,7 @@ import mmap
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
@@ -17,8 +17,9 @@ from qcs_embed.errors import InputError
 from qcs_embed.host.packetfile import printouts, records, serial_log
 from qcs_embed.host.packetfile.stored import DAMAGED, Line, StoredPacket
 from qcs_embed.support.files import replacing
+from qcs_embed.support.wording import listed
 
-__all__ = ["DAMAGED", "StoredPacket", "read", "write"]
+__all__ = ["DAMAGED", "StoredPacket", "of_one_sensor", "read", "write"]
 
 HEAD_LINES = 1000  # a file's form is judged from these; a boot log may come before the first packet
 LONGEST_LINE = 1 << 24  # a record of listen holds all the rows of its packet
@@ -51,6 +52,18 @@ def read(path: Path) -> Iterator[StoredPacket]:
                 yield from _read_text(text)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+
+
+def of_one_sensor(packets: Iterable[StoredPacket], device: str | None, ports: Collection[int]) -> list[StoredPacket]:
+    """With no `device`, there must be only one. With no `ports`, all count."""
+    kept = [stored for stored in packets if not ports or stored.port is None or stored.port in ports]
+    devices = sorted({stored.device for stored in kept if stored.device is not None})
+    names = listed(map(repr, devices)) or "none"
+    if device is None and len(devices) > 1:
+        raise InputError(f"The file holds packets of several devices: {names}.\nPick one with --device.")
+    if device is not None and device not in devices:
+        raise InputError(f"The file holds no packet of {device!r}. It names these devices: {names}.")
+    return [stored for stored in kept if device is None or stored.device in (device, None)]
 
 
 @contextmanager

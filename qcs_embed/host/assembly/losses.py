@@ -1,0 +1,29 @@
+"""What went wrong on the way."""
+
+from bisect import insort
+from collections import Counter
+from dataclasses import dataclass, field
+
+from qcs_embed.model.packet import Status
+
+REMARKS_KEPT = 10
+
+
+@dataclass
+class Losses:
+    """Packets are named by their line, or their number from 1."""
+
+    statuses: Counter[Status] = field(default_factory=Counter)
+    duplicates: int = 0
+    count: int = 0
+    remarks: list[tuple[int, str]] = field(default_factory=list)  # the first few
+
+    def add(self, line: int, remark: str) -> None:
+        self.count += 1
+        insort(self.remarks, (line, remark))
+        del self.remarks[REMARKS_KEPT:]
+
+    def refuse(self, line: int, status: Status) -> None:
+        self.statuses[Status.OK] -= 1
+        self.statuses[status] += 1
+        self.add(line, "comes from another model" if status == Status.MODEL else "is damaged")

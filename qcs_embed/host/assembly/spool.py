@@ -1,0 +1,65 @@
+"""Decoded rows wait on disk, with a ledger of their packets, until the order of all of them is known."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from qcs_embed.host import native
+from qcs_embed.host.packetfile import StoredPacket
+
+IN_MEMORY = 1 << 22  # bytes
+LEDGER = np.dtype(
+    [
+        *native.RESULT.descr,
+        *((name, "i8") for name in native.PLACE.names or ()),
+        ("run", "i8"),  # of the sensor, from one boot
+        ("spooled", "i8"),  # the rows in the spool before this packet's
+        ("line", "i8"),
+        ("arrival", "f8"),  # NaN if not known
+    ]
+)
+
+
+class Spool:
+    """For one model."""
+
+    def __init__(self, decoder: native.Decoder) -> None:
+        self.decoder, self.model, self._rows = decoder, decoder.model, 0
+        self._codes, self._marks = (tempfile.SpooledTemporaryFile(IN_MEMORY) for _ in range(2))  # noqa: SIM115
+        self._row_bytes = self.model.codec.channels_out * self.model.codec.dtype.itemsize
+
+    def close(self) -> None:
+        self._codes.close()
+        self._marks.close()
+
+    def decode(self, stored: Sequence[StoredPacket], packets: Iterable[bytes]) -> Iterator[np.ndarray]:
+        """Decodes `packets` as one sensor's, and gives their ledger in pieces. `stored` says where each came from."""
+        done = 0
+        for batch in self.decoder.decode_many(packets, self.decoder.new_stream()):
+            ledger = np.zeros(len(batch.results), LEDGER)
+            for table in (batch.results, batch.places):
+                for name in table.dtype.names or ():
+                    ledger[name] = table[name]
+            sources = stored[done : done + len(ledger)]
+            ledger["line"] = [one.line for one in sources]
+            ledger["arrival"] = [np.nan if one.arrival is None else one.arrival for one in sources]
+            ledger["spooled"] = self._rows + np.cumsum(ledger["rows"], dtype=int) - ledger["rows"]
+            self._seek(self._rows)
+            self._codes.write(batch.samples.data)
+            self._marks.write(batch.marks.data)
+            self._rows, done = self._rows + len(batch.marks), done + len(ledger)
+            yield ledger
+
+    def _seek(self, row: int) -> None:
+        self._codes.seek(row * self._row_bytes)
+        self._marks.seek(row)
+
+    def codes(self, first: int, count: int) -> np.ndarray:
+        self._seek(first)
+        codec = self.model.codec
+        return np.frombuffer(self._codes.read(count * self._row_bytes), codec.dtype).reshape(-1, codec.channels_out)
+
+    def marks(self, first: int, count: int) -> np.ndarray:
+        self._seek(first)
+        return np.frombuffer(self._marks.read(count), np.uint8)

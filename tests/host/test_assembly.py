@@ -1,0 +1,220 @@
+"""Stored packets, in any order and with any faults, back to rows at their true places and times."""
+
+import json
+import random
+from functools import cache
+
+import links
+import models
+import numpy as np
+import pandas as pd
+import pytest
+from commands import refusal, run, succeed
+from numpy.testing import assert_allclose, assert_array_equal
+
+import qcs_embed as qcs
+from qcs_embed import modelfile
+from qcs_embed.host import native, packetfile
+from qcs_embed.model import Signal
+from qcs_embed.model.packet import Mark
+
+NOON = 1_800_000_000  # 2027-01-15T08:00:00Z
+
+
+@cache
+def model_of(kind="variable"):
+    codec = models.fixed(hop=4, channels=1).codec if kind == "fixed" else models.variable(bound=2000, step=11).codec
+    return modelfile.new_model(codec, Signal(models.variable().signal.channels, sample_rate=100.0))
+
+
+def bursts(model, size, lengths, time=None):
+    """One list of packets for each burst, and their rows."""
+    encoder, rows = native.Encoder(model), models.signal(model, sum(lengths))
+    packets = [encoder.limit(size) for _ in lengths]
+    for n, burst in enumerate(np.split(rows, np.cumsum(lengths)[:-1])):
+        if time:
+            encoder.time(time(n))
+        packets[n] += encoder.push(burst) + encoder.flush()
+    return packets, rows
+
+
+def joined(lists):
+    return [packet for packets in lists for packet in packets]
+
+
+def decoded_file(tmp_path, packets, *options, status=0, model=None):
+    modelfile.save(model or model_of(), tmp_path / "m.qcs")
+    packetfile.write(packets, tmp_path / "p.txt")
+    result = run("decode", tmp_path / "m.qcs", tmp_path / "p.txt", "--out", tmp_path / "out.csv", *options)
+    assert result.status == status, result.err
+    return pd.read_csv(tmp_path / "out.csv"), result.err
+
+
+@pytest.mark.parametrize("kind", ["variable", "fixed"])
+@pytest.mark.parametrize("size", [8, 11, 20, 51, 244])
+def test_any_order_and_any_duplicates_give_the_clean_result(kind, size):
+    model, rng = model_of(kind), np.random.default_rng(size)
+    lengths = [3001, 8, 1, 2500, 4, 4096, 77] if size >= 32 else [3000, 8, 2504, 4096, 79]  # see the next test
+    packets = joined(bursts(model, size, lengths)[0])
+    clean = qcs.decode(model, packets)
+    doubled = [*packets, *(packets[n] for n in rng.integers(len(packets), size=len(packets) // 3))]
+    jostled = np.argsort(np.arange(len(doubled)) + rng.uniform(0, 6, len(doubled)))
+    for order in (rng.permutation(len(doubled)), range(len(doubled))[::-1], jostled):
+        received = qcs.decode(model, [doubled[n] for n in order])
+        assert received.losses.remarks == []
+        assert_array_equal(received.values, clean.values)
+        assert_array_equal(received.marks, clean.marks)
+    assert len(clean.values) == 9687 and clean.losses.count == 0
+
+
+def test_small_packets_in_no_order_are_marked_where_two_could_swap():
+    model = model_of("fixed")
+    packets = joined(bursts(model, 11, [3001, 2501, 4097])[0])  # streams that start within a window
+    clean, shuffled = (qcs.decode(model, order) for order in (packets, random.Random(0).sample(packets, len(packets))))
+    found = shuffled.marks[: len(clean.marks)] != Mark.LOST
+    assert 0.95 < found.mean() < 1 and (shuffled.marks[len(found) :] & Mark.UNPLACED).all()
+    assert_array_equal(shuffled.values[: len(found)][found], clean.values[found])
+
+
+@pytest.mark.parametrize("sizes", [(244, 128), (51, 64), (20, 51, 11), (11, 8)], ids=str)
+def test_on_a_bad_link_no_good_row_is_wrong(sizes):
+    model, rng = model_of(), np.random.default_rng(0)
+    truth = links.Truth(models.signal(model, 20011) // 4 + rng.integers(-5000, 5000, (20011, 1)).astype(np.int16))
+    packets = links.link(links.sensor(model, truth, sizes, 3000, rng), rng)
+    live, stored = links.score_live(model, truth, packets), links.score_file(model, truth, packets)
+    assert live.wrong == stored.wrong == 0
+    assert live.good_rows > live.other_rows and stored.good_rows > 0.95 * live.good_rows
+    truth.starts = {boot: start + 1 for boot, start in truth.starts.items()}
+    assert links.score_live(model, truth, packets).wrong > 100  # so the check can see a row that is one place off
+
+
+@pytest.mark.parametrize("size", [11, 51, 244])
+def test_the_end_of_one_burst_and_the_start_of_the_next_are_never_joined(size):
+    model = model_of()
+    (first, second), rows = bursts(model, size, [1003, 1500])
+    for lost in (1, 2, 3):
+        received = qcs.decode(model, first[:-lost] + second[lost:])
+        good = received.marks == 0
+        assert len(good) == len(rows) and 0.2 < good.mean() < 1 and received.losses.count
+        assert np.abs(received.values - rows)[good].max() <= model.max_errors[0]
+
+
+def test_a_lost_stream_of_one_packet_leaves_a_gap_of_its_length():
+    model = model_of()
+    packets, _ = bursts(model, 244, [5, 9, 3, 4])
+    received = qcs.decode(model, joined([packets[0], packets[0], *packets[2:]]))
+    assert np.flatnonzero(received.marks == Mark.LOST).tolist() == list(range(5, 14))
+    assert (received.losses.count, received.losses.duplicates) == (1, 1)
+
+
+def boots(numbers, rows):
+    encoders = [native.Encoder(model_of()) for _ in numbers]
+    for encoder, number in zip(encoders, numbers, strict=True):
+        encoder.boot(number)
+    return [encoder.push(x) + encoder.flush() for encoder, x in zip(encoders, rows, strict=True)]
+
+
+def test_numbered_boots_are_put_in_order_and_a_silent_one_is_reported(tmp_path):
+    steady = np.zeros((3, 1), np.int16)
+    table, words = decoded_file(tmp_path, joined(boots([8, 5, 6], [steady] * 3)), "--place", status=1)
+    assert (table["boot"].tolist(), table["row"].tolist()) == ([5] * 3 + [6] * 3 + [8] * 3, [0, 1, 2] * 3)
+    assert "follows 1 boot with no packet" in words
+
+
+def test_two_runs_that_bear_one_boot_are_kept_apart():
+    rows = [models.signal(model_of(), 900, seed) for seed in (1, 2)]
+    received = qcs.decode(model_of(), joined(boots([1, 1], rows)))
+    assert not received.marks.any()
+    assert np.abs(received.values - np.vstack(rows)).max() <= model_of().max_errors[0]
+
+
+def test_a_reboot_whose_first_packet_is_lost_invents_no_rows():
+    first, second = boots([1, 2], [models.signal(model_of(), 900, seed) for seed in (1, 2)])
+    assert len(qcs.decode(model_of(), first + second[1:]).values) == 1800
+
+
+def test_skipped_rows_keep_their_place_and_are_no_loss(tmp_path):
+    encoder, rows = native.Encoder(model_of()), np.zeros((20, 1), np.int16)
+    encoder.time(NOON, 500_000)
+    packets = encoder.push(rows) + encoder.flush() + encoder.skip(30) + encoder.push(rows) + encoder.flush()
+    table, _ = decoded_file(tmp_path, packets, "--time")
+    assert table["mark"].tolist() == [0] * 20 + [Mark.SKIPPED] * 30 + [0] * 20
+    assert table.loc[50, ["time", "time_source"]].tolist() == ["2027-01-15T08:00:01.000000Z", "sensor"]
+
+
+def test_gaps_too_long_to_fill_are_refused_with_the_way_out(tmp_path):
+    encoder = native.Encoder(model_of())
+    packets = encoder.skip(2**31) + encoder.push(np.zeros((2, 1), np.int16)) + encoder.flush()
+    table, _ = decoded_file(tmp_path, packets, "--place")
+    assert table["row"].tolist() == [2**31, 2**31 + 1]
+    assert "--place" in refusal("decode", tmp_path / "m.qcs", tmp_path / "p.txt", "--out", tmp_path / "out.npy")
+
+
+def seconds_of(table):
+    return (pd.to_datetime(table["time"]) - pd.Timestamp(NOON, unit="s", tz="UTC")).dt.total_seconds().to_numpy()
+
+
+@pytest.mark.parametrize("size", [11, 51, 244])
+def test_a_time_called_the_sensors_is_true_whatever_is_lost(tmp_path, size):
+    lengths, rng = [700, 1301, 40, 2000], np.random.default_rng(0)
+    packets = joined(bursts(model_of(), size, lengths, lambda n: NOON + 3600 * n)[0])
+    truth = np.concatenate([3600 * n + np.arange(length) / 100 for n, length in enumerate(lengths)])
+    table, _ = decoded_file(tmp_path, packets, "--time")
+    assert set(table["time_source"]) == {"sensor"}
+    assert_allclose(seconds_of(table), truth, atol=2e-6)
+    table, _ = decoded_file(tmp_path, [p for p in packets if rng.random() > 0.1], "--time", status=1)
+    known = table["time_source"] == "sensor"
+    assert 0 < known.mean() < 1
+    assert_allclose(seconds_of(table[known]), truth[np.flatnonzero(known)], atol=2e-6)
+
+
+def test_encode_takes_the_times_from_the_recording(tmp_path):
+    modelfile.save(model_of(), tmp_path / "m.qcs")
+    times = np.concatenate([np.arange(300), np.arange(1000, 1200)]) / 100 + 0.25
+    pd.DataFrame({"time": [f"{NOON + t:.2f}" for t in times], "x": 7}).to_csv(tmp_path / "in.csv", index=False)
+    succeed("encode", tmp_path / "m.qcs", tmp_path / "in.csv", "--split-at-gaps", "--out", tmp_path / "p.txt")
+    succeed("decode", tmp_path / "m.qcs", tmp_path / "p.txt", "--time", "--out", tmp_path / "out.npy")
+    assert_allclose(np.load(tmp_path / "out.times.npy")["seconds"] - NOON, times, atol=1e-4)
+
+
+def records(path, packets, device="pump", **fields):
+    with path.open("a") as file:
+        for n, packet in enumerate(packets):
+            more = {name: value(n) for name, value in fields.items()}
+            print(json.dumps({"device": device, "events": [], "packet": packet.hex(), **more}), file=file)
+
+
+def at(seconds):
+    return pd.Timestamp(NOON + seconds, unit="s", tz="UTC").isoformat()
+
+
+def test_without_stamps_the_promptest_arrival_gives_the_time_and_it_is_marked(tmp_path):
+    model = model_of("fixed")
+    packets = list(qcs.encode(model, np.zeros((400, 1), np.int16), max_delay=100))[:4]
+    records(tmp_path / "r.jsonl", packets, arrival=lambda n: at(n + 0.99 + (0.5, 0.3, 0, 0.7)[n]))
+    modelfile.save(model, tmp_path / "m.qcs")
+    run("decode", tmp_path / "m.qcs", tmp_path / "r.jsonl", "--time", "--out", tmp_path / "out.csv")
+    table = pd.read_csv(tmp_path / "out.csv")
+    assert set(table["time_source"]) == {"arrival"}
+    assert_allclose(seconds_of(table), np.arange(400) / 100, atol=1e-5)
+
+
+def test_a_steady_sensor_that_resets_is_told_from_a_duplicate_by_the_links_counter(tmp_path):
+    (packet,) = qcs.encode(model_of(), np.zeros((5, 1), np.int16))
+    records(tmp_path / "r.jsonl", [packet] * 4, counter=lambda n: (7, 7, 8, 9)[n])
+    modelfile.save(model_of(), tmp_path / "m.qcs")
+    succeed("decode", tmp_path / "m.qcs", tmp_path / "r.jsonl", "--out", tmp_path / "out.npy")
+    assert len(np.load(tmp_path / "out.npy")) == 15
+
+
+def test_one_device_is_picked_and_its_models_follow_each_other(tmp_path):
+    paths, rows = [tmp_path / "old.qcs", tmp_path / "new.qcs"], np.zeros((40, 1), np.int16)
+    for path, model in zip(paths, (model_of(), model_of("fixed")), strict=True):
+        modelfile.save(model, path)
+        records(tmp_path / "r.jsonl", qcs.encode(model, rows))
+    records(tmp_path / "r.jsonl", qcs.encode(model_of(), rows[:3]), "fan")
+    arguments = "decode", *paths, tmp_path / "r.jsonl", "--out", tmp_path / "out.npy"
+    assert "'fan', 'pump'" in refusal(*arguments)
+    succeed(*arguments, "--device", "pump")
+    wanted = [qcs.decode(model, qcs.encode(model, rows)).values for model in (model_of(), model_of("fixed"))]
+    assert_array_equal(np.load(tmp_path / "out.npy"), np.vstack(wanted)[:, 0])
