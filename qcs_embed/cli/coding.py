@@ -69,9 +69,7 @@ def _decode(arguments: argparse.Namespace) -> None:
     duplicates = f", leaving out {counted(losses.duplicates, 'duplicate')}" if losses.duplicates else ""
     say(f"Wrote {arguments.out}: {counted(total, 'row')} from {counted(len(packets), 'packet')}{duplicates}.")
     if len(reception.runs) > 1 and not (arguments.place or arguments.time):
-        say(
-            f"They come from {len(reception.runs):,} boots, which follow each other. --place or --time tells them apart."
-        )
+        say(f"They come from {len(reception.runs):,} boots, in turn. --place or --time tells them apart.")
     if marked:
         place = "the last column" if arguments.out.suffix.lower() == ".csv" else rowfile.beside(arguments.out, "marks")
         counts = ", ".join(f"{rows:,} {str(mark.name).lower()} ({mark.value})" for mark, rows in marked.items())

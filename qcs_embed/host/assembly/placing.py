@@ -89,14 +89,17 @@ def _place_full(full: Sequence[Arrival]) -> None:
             continue
         before = None
         for arrival in group:
-            if before and _starts_boot(arrival):
-                if arrival.packet != before.packet or _is_new_uplink(before.stored, arrival.stored):
-                    run = next(runs)
+            if before and _starts_boot(arrival) and not _repeats(before.stored, arrival.stored):
+                run = next(runs)
             arrival.place, before = Place(run, boot, arrival.header.row), arrival
 
 
 def _starts_boot(arrival: Arrival) -> bool:
     return arrival.header.age == 0 and arrival.header.row == arrival.header.skipped
+
+
+def _repeats(one: StoredPacket, other: StoredPacket) -> bool:
+    return one.packet == other.packet and not _is_new_uplink(one, other)
 
 
 def _is_new_uplink(one: StoredPacket, other: StoredPacket) -> bool:
