@@ -28,10 +28,17 @@ enum { QCS_NARROW, QCS_WIDE, QCS_FULL, QCS_PART };
 
 static inline unsigned qcs_bit_length(uint32_t value)
 {
+#if defined(__GNUC__) && (defined(__ARM_FEATURE_CLZ) || defined(__x86_64__) || defined(__wasm__))
+    return value ? 32 - (unsigned)__builtin_clz(value) : 0;
+#else
     unsigned length = 0;
-    for (; value; value >>= 1)
-        length++;
-    return length;
+    for (unsigned half = 16; half > 1; half /= 2)
+        if (value >> half) {
+            value >>= half;
+            length += half;
+        }
+    return length + (unsigned)(value < 2 ? value : 2);
+#endif
 }
 
 /* After `frames` frames, a packet stops once in 2^odds times. */

@@ -100,8 +100,20 @@ typedef struct qcs_layer qcs_layer;
 /* An AVR's wide arithmetic is so long that forced inlining would not leave the transform room on an Uno. */
 #if defined(__GNUC__) && !defined(__AVR__)
 #define QCS_INLINE static inline __attribute__((always_inline))
+/* A hot loop in a function of its own gets all of the registers, and a rare path costs its callers none. */
+#define QCS_APART static __attribute__((noinline, unused))
 #else
 #define QCS_INLINE static inline
+#define QCS_APART static
+#endif
+
+#define QCS_PRAGMA(text) _Pragma(#text)
+#if defined(__clang__) && !defined(__x86_64__) && !defined(__aarch64__)
+#define QCS_UNROLL_BY(times) QCS_PRAGMA(unroll times)
+#elif !defined(__clang__) && __GNUC__ >= 8 && !defined(__AVR__)
+#define QCS_UNROLL_BY(times) QCS_PRAGMA(GCC unroll times)
+#else
+#define QCS_UNROLL_BY(times) /* on a gateway, it would keep clang from vectorising */
 #endif
 
 static inline int16_t qcs_saturate(int32_t value)

@@ -48,10 +48,39 @@ typedef struct {
 } qcs_level;
 #endif
 
+#ifdef QCS_STAND_IN_PREDICTIVE
+typedef struct {
+    int32_t mean, activity, fast, slow;
+    uint32_t step, dead_zone, weights[4];
+    int16_t misses[4], recent[2];
+    uint16_t odds[4][2];
+    uint8_t known, context, rose, off_grid, notch;
+} qcs_channel;
+
+typedef struct {
+    int32_t last_size;
+    qcs_channel channels[QCS_CHANNELS];
+    int16_t changes[12 + QCS_HOP * QCS_CHANNELS], last_miss;
+} qcs_context;
+
+typedef struct {
+    uint64_t squares;
+    int32_t sum;
+    int16_t first;
+    uint8_t notch;
+} qcs_stretch;
+#endif
+
 /* Its fields are the chain's own. Those from `unsaved` on are not saved, so they mean nothing between two frames. */
 typedef struct {
     int32_t credit;
     int16_t analysis[32], synthesis[32], prior[32], indices[4], alarm, is_first;
+#ifdef QCS_STAND_IN_PREDICTIVE
+    qcs_context loop;
+    qcs_stretch stretches[QCS_CHANNELS];
+    uint16_t stretch_rows, settled;
+    int16_t rows[QCS_HOP * QCS_CHANNELS];
+#endif
     int32_t unsaved;
 #ifdef QCS_STAND_IN_TRANSFORM
     uint32_t has_overlap, overlap[QCS_HOP / 2];
@@ -107,6 +136,9 @@ typedef struct {
     int16_t *pending[32];
     uint32_t lanes;
     int16_t memory[32 * 32], prior[32];
+#ifdef QCS_STAND_IN_PREDICTIVE
+    qcs_context loop;
+#endif
 } qcs_scratch;
 
 typedef struct {

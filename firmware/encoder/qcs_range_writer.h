@@ -7,29 +7,41 @@
 
 static inline void qcs_put_byte(qcs_writer *writer, uint32_t byte)
 {
-    if (writer->length < writer->capacity)
-        writer->bytes[writer->length] = (uint8_t)byte;
-    if (writer->length < UINT16_MAX)
-        writer->length++;
+    const unsigned length = writer->length;
+    if (length < writer->capacity) {
+        writer->length = (uint16_t)(length + 1);
+        writer->bytes[length] = (uint8_t)byte;
+    } else if (length < UINT16_MAX) {
+        writer->length = (uint16_t)(length + 1);
+    }
+}
+
+QCS_APART void qcs_carry(const qcs_writer *writer)
+{
+    uint8_t *const first = writer->bytes;
+    if (writer->length <= writer->capacity)
+        for (uint8_t *byte = first + writer->length; byte > first && !++*--byte;) {
+        }
 }
 
 static inline void qcs_raise(qcs_writer *writer, uint32_t amount)
 {
     writer->low += amount;
-    if (writer->low < amount && writer->length <= writer->capacity)
-        for (unsigned at = writer->length; at && !++writer->bytes[at - 1]; at--) {
-        }
+    if (writer->low < amount)
+        qcs_carry(writer);
 }
 
 static void qcs_put(qcs_writer *writer, uint32_t start, uint32_t size)
 {
     QCS_ASSERT(size && start + size <= QCS_TOTAL);
-    const uint32_t unit = writer->range >> 15;
-    qcs_raise(writer, unit * start);
-    for (writer->range = unit * size; writer->range < QCS_SMALLEST_RANGE; writer->range <<= 8) {
-        qcs_put_byte(writer, writer->low >> 24);
-        writer->low <<= 8;
-    }
+    const uint32_t unit = writer->range >> 15, amount = unit * start;
+    uint32_t low = writer->low + amount, range = unit * size; /* locals, which a stored byte cannot alias */
+    if (low < amount)
+        qcs_carry(writer);
+    for (; range < QCS_SMALLEST_RANGE; range <<= 8, low <<= 8)
+        qcs_put_byte(writer, low >> 24);
+    writer->low = low;
+    writer->range = range;
 }
 
 static inline void qcs_put_bits(qcs_writer *writer, uint32_t value, unsigned count)

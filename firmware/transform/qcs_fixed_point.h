@@ -14,22 +14,6 @@
 #define QCS_HAS_DSP 0
 #endif
 
-#define QCS_PRAGMA(text) _Pragma(#text)
-#if defined(__clang__) && !defined(__x86_64__) && !defined(__aarch64__)
-#define QCS_UNROLL_BY(times) QCS_PRAGMA(unroll times)
-#elif !defined(__clang__) && __GNUC__ >= 8 && !defined(__AVR__)
-#define QCS_UNROLL_BY(times) QCS_PRAGMA(GCC unroll times)
-#else
-#define QCS_UNROLL_BY(times) /* on a gateway, it would keep clang from vectorising */
-#endif
-
-#ifdef __GNUC__
-/* A hot loop in a function of its own gets all of the registers. */
-#define QCS_APART static __attribute__((noinline, unused))
-#else
-#define QCS_APART static
-#endif
-
 #if QCS_HAS_DSP
 /* Else the compiler builds a constant anew for each use, or keeps a pointer as a base and an offset on the stack. */
 #define QCS_KEEP_IN_REGISTER(variable) __asm__("" : "+r"(variable))

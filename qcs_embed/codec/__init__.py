@@ -4,6 +4,7 @@ A new chain is registered here. docs/architecture.md says what it must bring.
 """
 
 from qcs_embed.codec.network import NetworkCodec
+from qcs_embed.codec.predictive import PredictiveCodec
 from qcs_embed.codec.transform import TransformCodec
 
-AnyCodec = NetworkCodec | TransformCodec
+AnyCodec = NetworkCodec | PredictiveCodec | TransformCodec

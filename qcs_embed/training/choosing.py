@@ -13,8 +13,8 @@ from qcs_embed.training.problem import Problem
 from qcs_embed.verification.budgeting import cost_on_m4, overruns
 
 # Modules of recipes/, each with fit(problem) -> Trained | None. They are imported in turn, since torch takes seconds.
-RECIPES = ("transform", "variable_rate")
-WIDE_RECIPES = ("transform",)  # those that take 32-bit samples
+RECIPES = ("predictive", "transform", "variable_rate")
+WIDE_RECIPES = ("predictive", "transform")  # those that take 32-bit samples
 
 QUIET = 0.1  # of the training level: a candidate for the default quality must keep a signal that is this small...
 QUIET_SLACK_DB = 4  # ...to within this of what following the level would give

@@ -1,0 +1,51 @@
+/* Sets each step from its channel's level. Twin of notches_for in qcs_embed/codec/predictive/quantizer.py. */
+#ifndef QCS_PREDICTIVE_FOLLOW_H
+#define QCS_PREDICTIVE_FOLLOW_H
+
+#include "qcs_predictive_quantizer.h"
+
+#define QCS_LARGEST_SWING (INT32_C(1) << 21)
+
+static inline int32_t qcs_half_octaves(uint64_t value)
+{
+    value = value < 2 ? 2 : value;
+    const unsigned length = qcs_long_bit_length(value);
+    return (int32_t)(2 * length + (unsigned)(value >> (length - 2) & 1));
+}
+
+static inline uint8_t qcs_notch_for(const qcs_stretch *stretch, unsigned channel, uint32_t rows)
+{
+    const uint64_t spread = rows * stretch->squares - (uint64_t)((int64_t)stretch->sum * stretch->sum);
+    const int32_t notch = QCS_QUANTIZER(channel, full_level) - qcs_half_octaves(spread) + qcs_half_octaves(rows * rows);
+    const int32_t finest = (1 << QCS_NOTCH_BITS) - 1;
+    return (uint8_t)(notch < 0 || !qcs_is_lossy(channel) ? 0 : notch < finest ? notch : finest);
+}
+
+/* The last whole stretch sets the steps, or as much as there is of a stream's first. */
+static inline void qcs_follow(qcs_chain *chain)
+{
+    const int whole = chain->stretch_rows + QCS_HOP == QCS_STRETCH;
+    for (unsigned channel = 0; channel < QCS_CHANNELS; channel++) {
+        qcs_stretch stretch = chain->stretches[channel];
+        if (!chain->stretch_rows) {
+            stretch.first = chain->rows[channel];
+            stretch.sum = 0;
+            stretch.squares = 0;
+        }
+        for (unsigned at = channel; at < QCS_FRAME; at += QCS_CHANNELS) {
+            const qcs_wide far = (qcs_wide)chain->rows[at] - stretch.first;
+            const int32_t swing = (int32_t)(far > QCS_LARGEST_SWING    ? QCS_LARGEST_SWING
+                                            : far < -QCS_LARGEST_SWING ? -QCS_LARGEST_SWING
+                                                                       : far);
+            stretch.sum += swing;
+            stretch.squares += (uint64_t)((int64_t)swing * swing);
+        }
+        if (whole || !chain->settled)
+            stretch.notch = qcs_notch_for(&stretch, channel, (uint32_t)chain->stretch_rows + QCS_HOP);
+        chain->stretches[channel] = stretch;
+    }
+    chain->stretch_rows = (uint16_t)(whole ? 0 : chain->stretch_rows + QCS_HOP);
+    chain->settled = chain->settled || whole;
+}
+
+#endif

@@ -1,0 +1,133 @@
+/* The predictive chain on the gateway. Twin of Reader in qcs_embed/codec/predictive/frames.py, and of symbols.py. */
+#ifndef QCS_PREDICTIVE_READER_H
+#define QCS_PREDICTIVE_READER_H
+
+#include "qcs_predictive_loop.h"
+#include "qcs_range_reader.h"
+
+static const uint8_t qcs_symbol_starts[QCS_ESCAPE] QCS_ROM = {
+    0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 22, 24, 26, 28, 32, 40, 48, 64, 96};
+
+QCS_INLINE qcs_unsigned qcs_take_low_bits(qcs_reader *reader, unsigned count)
+{
+    qcs_unsigned value = 0;
+    while (count) {
+        const unsigned part = count < QCS_MOST_BITS_AT_ONCE ? count : QCS_MOST_BITS_AT_ONCE;
+        count -= part;
+        value = value << part | qcs_take_bits(reader, part);
+    }
+    return value;
+}
+
+QCS_INLINE qcs_unsigned qcs_take_escaped(qcs_reader *reader)
+{
+    const unsigned length = qcs_take_bits(reader, QCS_LENGTH_BITS);
+    if (length > QCS_SAMPLE_BITS + 1)
+        reader->malformed = 1;
+    else if (length)
+        return (qcs_unsigned)1 << (length - 1) | qcs_take_low_bits(reader, length - 1);
+    return 0;
+}
+
+QCS_INLINE qcs_unsigned qcs_take_folded(qcs_reader *reader, qcs_table table)
+{
+    const int16_t slot = (int16_t)qcs_peek(reader);
+    int16_t later = 0; /* counted over the whole table, which compilers turn into a few vector compares */
+    for (unsigned cell = 0; cell < QCS_TABLE_CELLS; cell++)
+        later = (int16_t)(later + (qcs_rom16(table.starts + cell) > slot));
+    const unsigned symbol = QCS_TABLE_CELLS - 1 - (unsigned)later;
+    if (symbol > QCS_ESCAPE) {
+        reader->malformed = 1;
+        return 0;
+    }
+    const int32_t start = qcs_rom16(table.starts + symbol);
+    qcs_take(reader, (uint32_t)start, (uint32_t)(qcs_rom16(table.starts + symbol + 1) - start));
+    if (symbol == QCS_ESCAPE)
+        return qcs_take_escaped(reader);
+    const qcs_unsigned high = qcs_rom8(qcs_symbol_starts + symbol);
+    return (high << table.raw_bits) + qcs_take_low_bits(reader, table.raw_bits + qcs_rom8(qcs_symbol_bits + symbol));
+}
+
+QCS_INLINE qcs_sample qcs_take_sample(qcs_reader *reader, qcs_context *loop, unsigned phase, unsigned channel,
+                                      qcs_sample *change)
+{
+    qcs_channel *state = loop->channels + channel;
+    const qcs_expectation expected = qcs_expect(loop, phase, channel, change);
+    qcs_choice choice = {0, 0, 0};
+#if QCS_RECALLS
+    while (choice.place < state->known && !qcs_take_flag(reader, state->odds[state->context][choice.place]))
+        choice.place++;
+    choice.recalled = choice.place < state->known;
+#endif
+    if (!choice.recalled)
+        choice.index = qcs_unfold(qcs_take_folded(reader, qcs_table_for(channel, expected.scale)));
+    const qcs_sample point = qcs_decoded(loop, channel, expected, choice);
+    *change = qcs_accept(loop, phase, channel, expected, choice, point);
+#if QCS_GRIDS
+    if (qcs_has_grid(channel)) {
+        state->off_grid = (uint8_t)qcs_take_rare(reader, qcs_off_grid_odds(state, channel));
+        const qcs_wide remainder = state->off_grid ? qcs_unfold(qcs_take_escaped(reader)) : 0;
+        return qcs_clamp_sample(qcs_code_of(channel, point) + remainder);
+    }
+#endif
+    (void)state;
+    return point;
+}
+
+QCS_INLINE void qcs_take_rows(qcs_reader *reader, qcs_context *loop, unsigned context, int warm, qcs_sample *rows)
+{
+    qcs_reader local = *reader; /* which no store can alias, so it stays in registers */
+    qcs_sample *change = qcs_frame_changes(loop);
+    for (unsigned row = 0; row < QCS_HOP; row++) {
+        const unsigned phase = warm ? QCS_WARM_PHASE : qcs_phase(context, row);
+        for (unsigned channel = 0; channel < QCS_CHANNELS; channel++)
+            *rows++ = qcs_take_sample(&local, loop, phase, channel, change++);
+        qcs_end_row(loop, phase);
+    }
+    *reader = local;
+}
+
+#if QCS_STRETCH
+static inline void qcs_take_notches(qcs_reader *reader, qcs_context *loop)
+{
+    if (qcs_take_rare(reader, QCS_NEW_STEPS_ODDS))
+        for (unsigned channel = 0; channel < QCS_CHANNELS; channel++)
+            if (qcs_is_lossy(channel) && qcs_take_bits(reader, 1))
+                qcs_set_notch(loop->channels + channel, channel, qcs_take_bits(reader, QCS_NOTCH_BITS));
+}
+#endif
+
+static inline void qcs_chain_prepare(qcs_scratch *scratch)
+{
+    (void)scratch;
+}
+
+/* Frames do not overlap, so each gives rows. */
+static inline void qcs_chain_read(qcs_reader *reader, qcs_scratch *scratch, unsigned context, int has_history,
+                                  qcs_sample *rows)
+{
+    (void)has_history;
+    qcs_context *loop = &scratch->loop;
+    if (!context)
+        qcs_go_cold(loop);
+#if QCS_STRETCH
+    qcs_take_notches(reader, loop);
+#endif
+    if (context < QCS_WARM_CONTEXT)
+        qcs_take_rows(reader, loop, context, 0, rows);
+    else
+        qcs_take_rows(reader, loop, context, 1, rows);
+    qcs_end_frame(loop);
+}
+
+static inline void qcs_chain_skip(qcs_scratch *scratch, int has_history)
+{
+    (void)scratch, (void)has_history;
+}
+
+static inline void qcs_chain_drain(qcs_scratch *scratch)
+{
+    (void)scratch;
+}
+
+#endif

@@ -1,0 +1,200 @@
+/* The predictive chain on the sensor. Twin of Writer in qcs_embed/codec/predictive/frames.py, and of symbols.py. */
+#ifndef QCS_PREDICTIVE_WRITER_H
+#define QCS_PREDICTIVE_WRITER_H
+
+#include "qcs_chain_writer.h"
+#include "qcs_predictive_loop.h"
+#include "qcs_range_writer.h"
+#if QCS_STRETCH
+#include "qcs_predictive_follow.h"
+#endif
+
+/* With one or two channels, a copy of the code for each spares the sums that find its data. */
+#if QCS_CHANNELS <= 2
+#define QCS_EACH_CHANNEL QCS_UNROLL_BY(16)
+#else
+#define QCS_EACH_CHANNEL
+#endif
+
+static const uint8_t qcs_symbol_of[QCS_ESCAPED] QCS_ROM = {
+    0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 20, 21, 21, 22, 22,
+    23, 23, 24, 24, 24, 24, 25, 25, 25, 25, 25, 25, 25, 25, 26, 26, 26, 26, 26, 26, 26, 26, 27, 27, 27, 27,
+    27, 27, 27, 27, 27, 27, 27, 27, 27, 27, 27, 27, 28, 28, 28, 28, 28, 28, 28, 28, 28, 28, 28, 28, 28, 28,
+    28, 28, 28, 28, 28, 28, 28, 28, 28, 28, 28, 28, 28, 28, 28, 28, 28, 28, 29, 29, 29, 29, 29, 29, 29, 29,
+    29, 29, 29, 29, 29, 29, 29, 29, 29, 29, 29, 29, 29, 29, 29, 29, 29, 29, 29, 29, 29, 29, 29, 29};
+
+/* The low `count` bits of the value, the highest first. */
+QCS_APART void qcs_put_low_bits(qcs_writer *writer, qcs_unsigned value, unsigned count)
+{
+    while (count) {
+        const unsigned part = count < QCS_MOST_BITS_AT_ONCE ? count : QCS_MOST_BITS_AT_ONCE;
+        count -= part;
+        qcs_put_bits(writer, (uint32_t)(value >> count) & ((1u << part) - 1), part);
+    }
+}
+
+QCS_APART void qcs_put_escaped(qcs_writer *writer, qcs_unsigned number)
+{
+    const unsigned length = qcs_long_bit_length(number);
+    qcs_put_bits(writer, length, QCS_LENGTH_BITS);
+    qcs_put_low_bits(writer, number, length ? length - 1 : 0);
+}
+
+QCS_INLINE void qcs_put_symbol(qcs_writer *writer, qcs_table table, unsigned symbol)
+{
+    const int32_t start = qcs_rom16(table.starts + symbol);
+    qcs_put(writer, (uint32_t)start, (uint32_t)(qcs_rom16(table.starts + symbol + 1) - start));
+}
+
+QCS_APART void qcs_put_folded(qcs_writer *writer, unsigned channel, uint32_t scale, qcs_unsigned folded)
+{
+    const qcs_table table = qcs_table_for(channel, scale);
+    const qcs_unsigned high = folded >> table.raw_bits;
+    const unsigned symbol = high < QCS_ESCAPED ? qcs_rom8(qcs_symbol_of + high) : QCS_ESCAPE;
+    qcs_put_symbol(writer, table, symbol);
+    if (symbol == QCS_ESCAPE) {
+        qcs_put_escaped(writer, folded);
+        return;
+    }
+    const unsigned count = table.raw_bits + qcs_rom8(qcs_symbol_bits + symbol);
+    if (count > QCS_MOST_BITS_AT_ONCE)
+        qcs_put_low_bits(writer, folded, count);
+    else if (count)
+        qcs_put_bits(writer, (uint32_t)folded & ((1u << count) - 1), count);
+}
+
+QCS_INLINE void qcs_put_sample(qcs_writer *writer, qcs_context *loop, unsigned phase, unsigned channel, qcs_sample code,
+                               qcs_sample *change)
+{
+    const qcs_sample point = qcs_point_of(channel, code);
+    const qcs_expectation expected = qcs_expect(loop, phase, channel, change);
+    const qcs_choice choice = qcs_choose(loop, channel, expected, point);
+#if QCS_RECALLS
+    const uint16_t *odds = loop->channels[channel].odds[loop->channels[channel].context];
+    for (unsigned place = 0; place < choice.place + (unsigned)choice.recalled; place++)
+        qcs_put_flag(writer, place == choice.place, odds[place]);
+#endif
+    const qcs_sample value = QCS_LOSSY ? qcs_decoded(loop, channel, expected, choice) : point;
+    *change = qcs_accept(loop, phase, channel, expected, choice, value);
+    if (!choice.recalled) {
+        const qcs_unsigned folded = qcs_fold(choice.index);
+        if (qcs_is_fine(expected.scale) && folded < QCS_SINGLES) /* the same, for small errors, in half the time */
+            qcs_put_symbol(writer, qcs_table_for(channel, expected.scale), (unsigned)folded);
+        else
+            qcs_put_folded(writer, channel, expected.scale, folded);
+    }
+#if QCS_GRIDS
+    if (qcs_has_grid(channel)) {
+        const qcs_wide remainder = code - qcs_code_of(channel, point);
+        qcs_put_rare(writer, remainder != 0, qcs_off_grid_odds(loop->channels + channel, channel));
+        loop->channels[channel].off_grid = remainder != 0;
+        if (remainder)
+            qcs_put_escaped(writer, qcs_fold(remainder));
+    }
+#endif
+}
+
+QCS_INLINE void qcs_put_rows(qcs_chain *chain, qcs_writer *writer, unsigned context, int warm)
+{
+    qcs_sample *change = qcs_frame_changes(&chain->loop);
+    const qcs_sample *codes = chain->rows;
+    for (unsigned row = 0; row < QCS_HOP; row++) {
+        const unsigned phase = warm ? QCS_WARM_PHASE : qcs_phase(context, row);
+        QCS_EACH_CHANNEL
+        for (unsigned channel = 0; channel < QCS_CHANNELS; channel++)
+            qcs_put_sample(writer, &chain->loop, phase, channel, *codes++, change++);
+        qcs_end_row(&chain->loop, phase);
+    }
+}
+
+/* Most frames take this copy of the loop, which leaves out all that a cold start needs. */
+QCS_APART void qcs_put_warm_rows(qcs_chain *chain, qcs_writer *writer)
+{
+    qcs_put_rows(chain, writer, 0, 1);
+}
+
+#if QCS_STRETCH
+static inline void qcs_put_notches(qcs_chain *chain, qcs_writer *writer)
+{
+    int any = 0;
+    for (unsigned channel = 0; channel < QCS_CHANNELS; channel++)
+        any |= chain->stretches[channel].notch != chain->loop.channels[channel].notch;
+    qcs_put_rare(writer, any, QCS_NEW_STEPS_ODDS);
+    for (unsigned channel = 0; any && channel < QCS_CHANNELS; channel++) {
+        const unsigned notch = chain->stretches[channel].notch, changed = notch != chain->loop.channels[channel].notch;
+        if (qcs_is_lossy(channel))
+            qcs_put_bits(writer, changed, 1);
+        if (changed) {
+            qcs_put_bits(writer, notch, QCS_NOTCH_BITS);
+            qcs_set_notch(chain->loop.channels + channel, channel, notch);
+        }
+    }
+}
+#endif
+
+static inline qcs_sample *qcs_chain_rows(qcs_chain *chain)
+{
+    return chain->rows;
+}
+
+static inline void qcs_chain_start(qcs_chain *chain)
+{
+    (void)chain;
+#if QCS_STRETCH
+    chain->stretch_rows = chain->settled = 0;
+#endif
+}
+
+static inline void qcs_chain_analyse(qcs_chain *chain, unsigned age)
+{
+    (void)chain, (void)age;
+#if QCS_STRETCH
+    qcs_follow(chain);
+#endif
+}
+
+static inline void qcs_chain_write(qcs_chain *chain, qcs_writer *writer, unsigned context, unsigned age)
+{
+    (void)age;
+    if (!context)
+        qcs_go_cold(&chain->loop);
+#if QCS_STRETCH
+    qcs_put_notches(chain, writer);
+#endif
+    if (context < QCS_WARM_CONTEXT)
+        qcs_put_rows(chain, writer, context, 0);
+    else
+        qcs_put_warm_rows(chain, writer);
+    qcs_end_frame(&chain->loop);
+}
+
+static inline void qcs_chain_commit(qcs_chain *chain, int raw)
+{
+    (void)chain, (void)raw; /* nothing outlives the context */
+}
+
+static inline void qcs_chain_indices(qcs_chain *chain, int16_t *indices)
+{
+    qcs_context *loop = &chain->loop;
+    qcs_go_cold(loop);
+#if QCS_STRETCH
+    qcs_follow(chain);
+    for (unsigned channel = 0; channel < QCS_CHANNELS; channel++)
+        qcs_set_notch(loop->channels + channel, channel, chain->stretches[channel].notch);
+#endif
+    qcs_sample *change = qcs_frame_changes(loop);
+    const qcs_sample *codes = chain->rows;
+    for (unsigned row = 0; row < QCS_HOP; row++) {
+        const unsigned phase = qcs_phase(0, row);
+        for (unsigned channel = 0; channel < QCS_CHANNELS; channel++) {
+            const qcs_expectation expected = qcs_expect(loop, phase, channel, change);
+            const qcs_choice choice = qcs_choose(loop, channel, expected, qcs_point_of(channel, *codes++));
+            *change++ =
+                qcs_accept(loop, phase, channel, expected, choice, qcs_decoded(loop, channel, expected, choice));
+            *indices++ = qcs_saturate(qcs_clamp_sample(choice.index));
+        }
+        qcs_end_row(loop, phase);
+    }
+}
+
+#endif

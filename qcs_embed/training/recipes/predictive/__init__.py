@@ -1,0 +1,136 @@
+"""Trains the predictive chain: least squares and counting, with no gradient descent."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from qcs_embed.codec.predictive import PredictiveCodec
+from qcs_embed.codec.predictive.entropy import SYMBOLS, TABLES
+from qcs_embed.codec.predictive.grid import Grid
+from qcs_embed.codec.predictive.quantizer import LONGEST_STRETCH
+from qcs_embed.training.candidates import USUAL_SLOPE, Trained, allowance, land
+from qcs_embed.training.problem import Problem
+from qcs_embed.training.recipes.predictive import traces
+from qcs_embed.training.recipes.predictive.design import CODE_BYTES, Design, Style, taps_for
+from qcs_embed.training.recipes.predictive.grids import Line, find_line, grid_of
+from qcs_embed.training.recipes.predictive.search import Search, Step
+from qcs_embed.training.recipes.predictive.steps import tolerances
+from qcs_embed.training.recipes.predictive.trials import Bench, Trial
+from qcs_embed.training.target import Target
+from qcs_embed.verification.budgeting import cost_on_m4
+
+HEADER_BYTES = 7  # of a packet, about
+FRAMES_IN_PACKET = 16  # the frame that overflows a packet is coded twice, and leaves a gap
+FEWEST_FRAME_SAMPLES, MOST_FRAME_SAMPLES = 32, 64
+EXCERPT_SAMPLES, LEAST_EXCERPT_ROWS = 1536, 24  # a trial takes a step of NumPy for each sample of an excerpt
+TRAINING_SAMPLES, LEAST_TRAINING_ROWS = 300_000, 8000  # at effort 1
+TRIALS = 24  # at effort 1
+SHORTEST_ROWS, FEWEST_EXCERPTS = 4, 8
+PILOT_EFFORT, LANDING_PILOTS = 0.1, 3
+GUESSED_BITS = 1.0  # low, so that the pilot's excerpts are long enough for any packet
+HOPELESS = 2.5  # times the cost to beat: the search gains less than this
+SURELY_FITS = 0.7  # of the budget: estimates are never this far out
+TABLES_SHARE = 0.5  # of the flash that the code leaves
+
+
+def fit(problem: Problem) -> Trained | None:
+    search = _search(problem)
+    if search is None:
+        return None
+    best = next((step for step in reversed(search.steps) if _fits_when_built(problem, step)), search.steps[0])
+
+    def rescaled(factor: float) -> PredictiveCodec:
+        return msgspec.structs.replace(best.codec, quantizer=search.bench.quantizer(best.design, factor))
+
+    if problem.target.nmse_db is None:
+        return Trained(best.codec, best.codec.describe())
+    return Trained(rescaled(land(problem, rescaled, best.factor)), best.codec.describe(), rescaled)
+
+
+def _search(problem: Problem) -> Search | None:
+    channels, effort = len(problem.signal.channels), problem.options.effort
+    target, grid = _on_grids(problem)
+    design, factor, bits = Design((Style(),) * channels, taps=taps_for(max(2 * channels, 4))), 1.0, GUESSED_BITS
+    # Pilots find how many rows a packet holds, and the step that gives about the asked NMSE.
+    for _ in range(1 if target.nmse_db is None else LANDING_PILOTS):
+        if not (bench := _bench(problem, target, grid, bits, min(effort, PILOT_EFFORT))):
+            return None
+        pilot = bench.run(design, factor, None)
+        bits, factor = float(pilot.bits.mean()), _nearer(target, pilot)
+    if bits > HOPELESS * problem.to_beat or not (bench := _bench(problem, target, grid, bits, effort)):
+        return None
+    search = Search(bench, allowance(problem), problem.options.packet, bench.run(design, factor, None))
+    search.start()
+    search.choose_styles()
+    search.grow(round(TRIALS * effort**0.4))
+    return search
+
+
+def _fits_when_built(problem: Problem, step: Step) -> bool:
+    if (np.array(step.footprint) < SURELY_FITS * np.array(allowance(problem))).all():
+        return True
+    cost = cost_on_m4(problem.model(step.codec), problem.validation_inputs[0])
+    return bool((np.array([cost.cycles / step.codec.frame_in, cost.flash, cost.ram]) <= allowance(problem)).all())
+
+
+def _on_grids(problem: Problem) -> tuple[Target, Grid]:
+    """A grid that is coarser than the step makes its channel exact for free."""
+    target, lines = problem.target, []
+    step_is_capped = target.snr_db is None or target.only_down
+    for channel, tolerance in enumerate(tolerances(target, 1.0)):
+        line = find_line(np.concatenate([x[:, channel] for x in problem.train_inputs]))
+        lines.append(line if line.spacing >= 2 * tolerance and (step_is_capped or tolerance < 1) else Line())
+    grid = grid_of(lines)
+    if (grid.whole > 1).any():
+        others = np.iinfo(np.int32).max if target.bound is None else target.bound
+        target = replace(target, bound=np.where(grid.whole > 1, 0, others).astype(np.int32))
+    return target, grid
+
+
+def _bench(problem: Problem, target: Target, grid: Grid, bits: float, effort: float) -> Bench | None:
+    """For a codec of about this many bits a sample. None if the window or the data do not suit the chain."""
+    train, channels = problem.train_inputs, len(problem.signal.channels)
+    packet_rows = 8 * max(problem.options.packet - HEADER_BYTES, 2) / (channels * bits + 1e-3)
+    hop = problem.options.window or _hop(channels, packet_rows, target.max_rows)
+    if hop > (target.max_rows or math.inf) or (target.snr_db is not None and hop > LONGEST_STRETCH):
+        return None
+    packet_rows = max(min(packet_rows, target.max_rows or math.inf), hop)
+    longest = max(EXCERPT_SAMPLES * min(effort, 1) ** 0.4 / channels, LEAST_EXCERPT_ROWS)
+    rows = _longest(train, int(min(max(packet_rows, SHORTEST_ROWS), longest)), FEWEST_EXCERPTS)
+    rows = _longest(problem.validation_inputs, rows, 1)
+    if rows < SHORTEST_ROWS:
+        return None
+    count = math.ceil(max(TRAINING_SAMPLES / channels, LEAST_TRAINING_ROWS) * effort**0.5 / rows)
+    training, validation = traces.cut(train, rows, count), traces.cut(problem.validation_inputs, rows, count // 2 + 1)
+    excerpts = traces.Excerpts(grid.points(np.concatenate([training, validation])), len(training))
+    most_sets = int(TABLES_SHARE * (allowance(problem).flash - CODE_BYTES) / (2 * TABLES * (SYMBOLS + 1)))
+    return Bench(target, excerpts, grid, hop, problem.sample_bits, packet_rows, most_sets)
+
+
+def _longest(segments: Sequence[np.ndarray], rows: int, count: int) -> int:
+    """The longest excerpts, up to `rows`, of which there are `count`, and which leave out under a third of the data."""
+    lengths = np.array([len(x) for x in segments])
+    while rows > 1 and (lengths // rows).sum() < max(count, 2 / 3 * lengths.sum() / rows):
+        rows -= max(rows // 8, 1)
+    return rows
+
+
+def _hop(channels: int, packet_rows: float, max_rows: int | None) -> int:
+    fewest = -(-FEWEST_FRAME_SAMPLES // channels)
+    hop = max(int(min(packet_rows / FRAMES_IN_PACKET, MOST_FRAME_SAMPLES / channels)), fewest)
+    hop = min(hop, max(int(packet_rows / 2), 1))  # a frame that is split over packets is lost with any of them
+    if max_rows is None or max_rows > 2 * packet_rows:
+        return hop
+    # Each row that the latency allows and no frame fills makes the header dearer.
+    return max(range(max(hop // 2, 1), 2 * hop + 1), key=lambda rows: (max_rows // rows * rows, -abs(rows - hop)))
+
+
+def _nearer(target: Target, trial: Trial) -> float:
+    """A factor that is nearer than the trial's to the asked NMSE."""
+    if target.nmse_db is None or target.rms is None:
+        return trial.factor
+    excess = (trial.errors[1] / np.square(target.rms)).mean()
+    return trial.factor * float(np.clip(excess, 1 / 64, 64) ** (-0.5 / USUAL_SLOPE))
