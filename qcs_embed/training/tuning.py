@@ -48,6 +48,8 @@ STEP_RANGE, STEP_BISECTIONS = (2, 24), 8  # in RMS errors: 3.5 suits dense laten
 BITS_PER_OCTAVE = 1.5  # of a latent's mean size: a rough rate, which only sets the run length and the first weight
 FRAMES_FOR_A_HOP, HOPS_IN_A_SEGMENT = 256, 8  # the least data that a hop is tried with
 LEAST_SPREAD = 0.5  # steps: a latent that is nearly always 0 must not be blown up as an input
+BASELINE_SEEN = 0.1  # of an offset, by the hidden layers: a level may still say something, as darkness does
+WEAKEST_OFFSET = 0.01  # of the strongest: where latents are too few for each channel's offset, the rest is noise
 REFINEMENT_GAIN = 4  # RMS errors: the size of what DecNet's hidden units have to add to the linear map
 
 # Variable rate: the controllers

@@ -16,14 +16,13 @@ from qcs_embed.training.nn.soap import Soap
 class Refined(nn.Module):
     """A linear map plus a ReLU network that starts at zero, so training starts from a linear codec.
 
-    The hidden layers see the inputs times `input_gain`, and their result counts `gain` times.
+    The hidden layers see the inputs through the matrix `view`, and their result counts `gain` times.
     """
 
     def __init__(
         self,
         linear: np.ndarray,
         widths: Sequence[int],
-        input_gain: np.ndarray | float = 1.0,
         gain: np.ndarray | float = 1.0,
     ) -> None:
         super().__init__()
@@ -32,15 +31,17 @@ class Refined(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs))
         self.hidden = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise([inputs, *widths]))
         self.head = nn.Parameter(torch.zeros(outputs, widths[-1] if widths else 0))
-        self.input_gain = nn.Buffer(torch.tensor(np.ones(inputs) * input_gain, dtype=torch.float32))
+        self.view = nn.Buffer(torch.eye(inputs if widths else 0))
         self.gain = nn.Buffer(torch.tensor(np.ones((1, outputs)) * gain, dtype=torch.float32).T)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         result = nn.functional.linear(x, self.linear, self.bias * self.gain[:, 0])
         if not self.hidden:
             return result
-        x = x * self.input_gain
-        for layer in self.hidden:
+        first, *later = self.hidden
+        assert isinstance(first, nn.Linear)
+        x = nn.functional.linear(x, first.weight @ self.view, first.bias).relu()
+        for layer in later:
             x = layer(x).relu()
         return result + x @ (self.head * self.gain).T
 
@@ -52,7 +53,7 @@ class Refined(nn.Module):
             assert isinstance(layer, nn.Linear)
             free += free % 2
             last = layer is self.hidden[-1]
-            weights = array(layer.weight if placed else layer.weight * self.input_gain)
+            weights = array(layer.weight if placed else layer.weight @ self.view)
             placed.append(Dense(weights, array(layer.bias), source, inputs if last else free))
             source = free
             if not last:

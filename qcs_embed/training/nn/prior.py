@@ -28,8 +28,8 @@ LEAST_MASS = 1e-7  # caps an index at 23 bits, so that one outlier cannot swamp 
 class Wiring:
     """The prior's memory holds the context, this frame's latents, the trunk, and a group of units for each latent.
 
-    The trunk runs once a frame, on the context. Before each latent, its group sees the latents so far, the trunk and
-    the earlier groups: so depth comes with no more layers. Its head then gives the mixture from that group, or
+    The trunk runs once a frame, on the context. Before each latent, its group sees the last frame, the latents so far,
+    the trunk and the earlier groups: so depth comes with no more layers. Its head then gives the mixture from that group, or
     with no groups from the trunk. For the first `direct` latents it sees everything, to predict them linearly too.
     """
 
@@ -45,6 +45,11 @@ class Wiring:
         return (self.past + 1) * self.latents + 2
 
     @property
+    def last_frame(self) -> slice:
+        """The cells of the newest frame in the context."""
+        return slice(self.past * self.latents, (self.past + 1) * self.latents)
+
+    @property
     def trunk_start(self) -> int:
         return self.known + self.latents + self.past * self.latents % 2
 
@@ -52,7 +57,7 @@ class Wiring:
         return self.trunk_start + self.trunk + latent * self.group
 
     def group_reads(self, latent: int) -> range:
-        return range(self.known // 2 * 2, self.group_start(latent))
+        return range(self.last_frame.start // 2 * 2, self.group_start(latent))
 
     def head_reads(self, latent: int) -> range:
         newest = self.group_start(latent) if self.group else self.trunk_start
@@ -78,8 +83,10 @@ class Prior(nn.Module):
         super().__init__()
         self.wiring, latents, cells = wiring, wiring.latents, wiring.group_start(wiring.latents)
         self.spread = nn.Buffer(torch.tensor(np.maximum(spread, tuning.LEAST_SPREAD), dtype=torch.float32))
+        self.baseline = nn.Buffer(torch.zeros(latents, latents))  # from a frame's values to the part due to offsets
+        self.first_read = wiring.group_reads(0).start
         self.trunk = nn.Linear(wiring.known, wiring.trunk)
-        self.groups, self.groups_bias = _parameters(wiring.group * latents, cells - wiring.known, FIRST_GROUP_WEIGHT)
+        self.groups, self.groups_bias = _parameters(wiring.group * latents, cells - self.first_read, FIRST_GROUP_WEIGHT)
         self.head, self.head_bias = _parameters(MIXTURE_PARAMETERS * latents, cells, 0)
         self.head_bias.data[:latents], self.head_bias.data[latents : 2 * latents] = -FIRST_MEAN, FIRST_MEAN
         log_scale = torch.tensor(np.log(np.maximum(SCALE_PER_DEVIATION * spread, LEAST_FIRST_SCALE)))
@@ -87,7 +94,7 @@ class Prior(nn.Module):
         groups, heads = (
             wiring.mask([*map(reads, range(latents))]) for reads in (wiring.group_reads, wiring.head_reads)
         )
-        self.groups_mask = nn.Buffer(groups[:, wiring.known :].repeat_interleave(wiring.group, 0))
+        self.groups_mask = nn.Buffer(groups[:, self.first_read :].repeat_interleave(wiring.group, 0))
         self.head_mask = nn.Buffer(heads.repeat(MIXTURE_PARAMETERS, 1))
 
     def inputs(self, indices: torch.Tensor, step: torch.Tensor) -> torch.Tensor:
@@ -101,15 +108,32 @@ class Prior(nn.Module):
         marks = torch.stack([time == 0, time == 1], 1).float().expand(len(indices), -1, -1)
         return torch.cat([activity, *past, marks, values], 2).flatten(0, 1)
 
+    def _centring(self) -> torch.Tensor:
+        """From the inputs to what the layers train on: each frame less the last one's baseline.
+
+        Lowering folds it into the weights, so it costs the sensor nothing.
+        """
+        wiring, latents = self.wiring, self.wiring.latents
+        centring = torch.eye(wiring.known + latents, device=self.baseline.device)
+        for start in [*range(latents, wiring.last_frame.stop, latents), wiring.known]:
+            centring[start : start + latents, wiring.last_frame] -= self.baseline
+        return centring
+
+    def _direct_baseline(self) -> torch.Tensor:
+        """(latents, latents): what centring took, which goes back into the means of the heads that read the context."""
+        direct = torch.arange(self.wiring.latents, device=self.baseline.device) < self.wiring.direct
+        return torch.where(direct[:, None], self.baseline, 0)
+
     def _memory(self, inputs: torch.Tensor) -> torch.Tensor:
-        wiring = self.wiring
+        wiring, inputs = self.wiring, inputs @ self._centring().T
         context, latents = inputs.split([wiring.known, wiring.latents], 1)
         trunk = self.trunk(context).relu()
         shared = torch.hstack([latents, inputs.new_zeros(len(inputs), wiring.trunk_start - inputs.shape[1]), trunk])
         if not wiring.group:
             return torch.hstack([context, shared])
-        weights, chain = (self.groups * self.groups_mask).tensor_split([shared.shape[1]], 1)
-        first, *later = nn.functional.linear(shared, weights, self.groups_bias).split(wiring.group, 1)
+        seen = torch.hstack([context[:, self.first_read :], shared])
+        weights, chain = (self.groups * self.groups_mask).tensor_split([seen.shape[1]], 1)
+        first, *later = nn.functional.linear(seen, weights, self.groups_bias).split(wiring.group, 1)
         groups = first.relu()
         for sums, links in zip(later, chain.split(wiring.group)[1:], strict=True):
             groups = torch.hstack([groups, sums.addmm(groups, links[:, : groups.shape[1]].T).relu()])
@@ -117,10 +141,10 @@ class Prior(nn.Module):
 
     def forward(self, indices: torch.Tensor, step: torch.Tensor, coded: torch.Tensor) -> torch.Tensor:
         """Bits for each of `coded`: the indices, or their noisy stand-ins. `step` is relative to the initial one."""
-        mixture = nn.functional.linear(
-            self._memory(self.inputs(indices, step)), self.head * self.head_mask, self.head_bias
-        )
+        inputs = self.inputs(indices, step)
+        mixture = nn.functional.linear(self._memory(inputs), self.head * self.head_mask, self.head_bias)
         means, log_scales, logit = mixture.view(*indices.shape[:2], MIXTURE_PARAMETERS, -1).split([2, 2, 1], 2)
+        means = means + (inputs[:, self.wiring.last_frame] @ self._direct_baseline().T).view_as(logit)
         distance = (coded[:, :, None] - means * (self.spread / step)).abs()
         sharpness = (step.log() - log_scales).clamp(-LOG_SCALE_RANGE[1], -LOG_SCALE_RANGE[0]).exp()
         mass = ((0.5 - distance) * sharpness).sigmoid() - ((-0.5 - distance) * sharpness).sigmoid()
@@ -129,11 +153,14 @@ class Prior(nn.Module):
     def lower(self, indices: torch.Tensor, step: torch.Tensor, shift: int) -> VariableRate:
         wiring, per_value = self.wiring, array(self.spread / step) * 2**shift
         latents, group, end = wiring.latents, wiring.group, wiring.group_start(wiring.latents)
-        layers = [Dense(array(self.trunk.weight), array(self.trunk.bias), 0, wiring.trunk_start)]
-        groups, heads = (
-            np.pad(array(self.groups * self.groups_mask), [(0, 0), (wiring.known, 0)]),
-            array(self.head * self.head_mask),
-        )
+        centring, known = array(self._centring()), wiring.known
+        trunk = array(self.trunk.weight) @ centring[:known, :known]
+        layers = [Dense(trunk, array(self.trunk.bias), 0, wiring.trunk_start)]
+        groups = np.pad(array(self.groups * self.groups_mask), [(0, 0), (self.first_read, 0)])
+        heads = array(self.head * self.head_mask)
+        for weights in groups, heads:
+            weights[:, : len(centring)] = weights[:, : len(centring)] @ centring
+        heads[: 2 * latents, wiring.last_frame] += np.tile(array(self._direct_baseline()), (2, 1))
         per_nat = entropy_tables.PLACES_PER_OCTAVE / math.log(2)
         for n in range(latents):
             if group:

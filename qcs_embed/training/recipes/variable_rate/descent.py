@@ -62,6 +62,7 @@ class Descent:
     def _loss_at(self, done: float) -> torch.Tensor:
         hard = done >= tuning.HARD_FROM
         self.network.log_step.requires_grad_(not hard)
+        self.network.follow_baseline()
         bits, errors = self.network(self.batch(), hard)
         error = errors.square().mean()
         if not hard:

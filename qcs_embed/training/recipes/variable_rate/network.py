@@ -20,11 +20,23 @@ class FilterBank(nn.Module):
         filters = np.zeros((shape.latents, span * frame))
         filters[:, lead : lead + frame] = start.axes
         inverse = np.hstack([part.T for part in np.split(filters, span, 1)[::-1]])
-        input_gain = np.tile(1 / (start.step * np.maximum(start.spread, tuning.LEAST_SPREAD)), span)
         self.encoder = Refined(filters, ())
-        self.decoder = Refined(inverse, shape.decoder, input_gain, tuning.REFINEMENT_GAIN * error**0.5)
+        self.decoder = Refined(inverse, shape.decoder, tuning.REFINEMENT_GAIN * error**0.5)
         self.prior = Prior(start.spread, shape.prior)
         self.log_step = nn.Parameter(torch.zeros(shape.latents))
+        self.follow_baseline()
+
+    @torch.no_grad()
+    def follow_baseline(self) -> None:
+        """Hides most of each channel's offset from the hidden layers, or learning to ignore it would use them up."""
+        shape, spread = self.shape, self.prior.spread * self.shape.start.step
+        moves = self.encoder.linear.view(shape.latents, -1, shape.channels).sum(1) / spread[:, None]
+        baseline = (1 - tuning.BASELINE_SEEN) * moves @ torch.linalg.pinv(moves, rtol=tuning.WEAKEST_OFFSET)
+        self.prior.baseline.copy_(baseline)
+        if shape.width:
+            whole = torch.eye(shape.span * shape.latents, device=spread.device)
+            centring = whole - baseline.tile(shape.span, shape.span) / shape.span
+            self.decoder.view.copy_(centring / spread.tile(shape.span))
 
     @property
     def step(self) -> torch.Tensor:

@@ -46,6 +46,7 @@ NONLINEAR = (
     Design(dropped=0.3, span=3, width=32, past=2, trunk=32, group=10, direct=1),
     Design(dropped=0.3, span=3, width=32, past=2, trunk=24, group=10, direct=1),
     Design(dropped=0.3, span=3, width=32, past=2, trunk=32, group=8, direct=1),
+    Design(dropped=0.3, span=3, width=32, past=2, trunk=28, group=8, direct=1),
     Design(dropped=0.3, span=3, width=32, past=2, trunk=24, group=8, direct=1),
     Design(dropped=0.3, span=3, width=32, past=2, trunk=24, group=6, direct=1),
     Design(dropped=0.3, span=3, width=24, past=2, trunk=16, group=6, direct=1),
