@@ -12,7 +12,7 @@ from qcs_embed.training.candidates import BUDGET_MARGIN, CLOSE_DB, MISSED_DB, Tr
 from qcs_embed.training.problem import Problem
 from qcs_embed.verification.budgeting import cost_on_m4, overruns
 
-# Modules of recipes/, each with fit(problem) -> Trained | None. They are imported in turn, since torch takes seconds.
+# Modules of recipes/, each with fit(problem) -> Trained | None.
 RECIPES = ("predictive", "transform", "variable_rate")
 WIDE_RECIPES = ("predictive", "transform")  # those that take 32-bit samples
 

@@ -6,18 +6,17 @@ import numpy as np
 import pytest
 import torch
 from commands import heartbeat
-from qcs_embed.reference.rangecoder import TOTAL
 
 import qcs_embed as qcs
 from qcs_embed.codec.arithmetic import dense, saturate, worst_accumulator
 from qcs_embed.codec.network.variable_rate import Prior
+from qcs_embed.codec.rangecoder import TOTAL
 from qcs_embed.training import tuning
 from qcs_embed.training.lowering.guard import with_guard
 from qcs_embed.training.lowering.layers import Dense, Scaling, lower
 from qcs_embed.training.nn.loop import seeded
 from qcs_embed.training.preparation import prepare
-from qcs_embed.training.recipes import variable_rate
-from qcs_embed.training.recipes.variable_rate import shapes
+from qcs_embed.training.recipes.variable_rate import pilots, shapes
 from qcs_embed.training.recipes.variable_rate.descent import Descent
 from qcs_embed.training.recipes.variable_rate.integer import lowered
 from qcs_embed.verification.budgeting import cost_on_m4
@@ -107,7 +106,7 @@ def test_the_integer_entropy_model_takes_the_float_ones_bits(problem, descent):
 @pytest.mark.parametrize("design", [0, 11, 20])
 def test_the_estimated_cost_is_near_the_built_one(problem, family, design):
     with seeded(problem.options):
-        model = problem.model(variable_rate.untrained(problem, family[design]))
+        model = problem.model(pilots.untrained(problem, family[design]))
     cost = cost_on_m4(model, problem.validation_inputs[0])
     built = cost.cycles / 16, cost.flash, cost.ram
     assert shapes.estimate(problem, family[design]) == pytest.approx(built, rel=0.25)

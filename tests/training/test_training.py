@@ -48,8 +48,8 @@ def assert_verifies(model, folder, held_out):
     assert verify(model, folder, "codec", [], held_out).windows > 250
 
 
-def test_variable_rate_lands_on_the_error_and_never_smooths_an_event_away(tmp_path):
-    model, ordinary = train(heartbeat(60000), nmse=-25, window=16, effort=0.15), heartbeat(25600, seed=1)
+def test_a_variable_rate_network_lands_on_the_error_and_never_smooths_an_event_away(tmp_path):
+    model, ordinary = train(heartbeat(60000), nmse=-25, window=16, latents=4, effort=0.15), heartbeat(25600, seed=1)
     assert model.figures.nmse_db == pytest.approx(-25, abs=0.5)
     assert model.figures.lowering_loss_db < 0.1
     assert qcs.evaluate(model, qcs.Recording.from_arrays(ordinary)).comparison.ratio > 1

@@ -23,7 +23,7 @@ LEAST_BITS = 0.1  # for a frame, so that a packet holds a finite number of them
 SHARED_KERNELS, KERNEL_BYTES = 3, 540  # layers of one size get this many copies of their kernel, and share the rest
 LATENT_CYCLES = 185  # for the mixture and the range coder
 GUARD_CYCLES, MOVE_CYCLES, FRAME_CYCLES = 12, 3, 200  # for each sample; each sample of the span; each frame
-CODE_BYTES, STACK_BYTES = 6000, 300
+CODE_BYTES, STACK_BYTES = 11_000, 450
 WORST_VALUE_BYTES = 4.25  # of an escaped index or residual, for which the packet buffer has room
 
 
