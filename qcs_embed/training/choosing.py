@@ -16,6 +16,7 @@ from qcs_embed.verification.budgeting import cost_on_m4, overruns
 RECIPES = ("predictive", "transform", "variable_rate")
 WIDE_RECIPES = ("predictive", "transform")  # those that take 32-bit samples
 
+OUT_OF_REACH = 1.25  # times the budget: more than a second try with a tighter one could make up
 QUIET = 0.1  # of the training level: a candidate for the default quality must keep a signal that is this small...
 QUIET_SLACK_DB = 4  # ...to within this of what following the level would give
 BITS_PER_DB = 1 / 6.02  # at high rates; at low ones, a dB is worth...
@@ -25,19 +26,20 @@ SHARE_PER_DB = 0.08  # ...about this share of the bits
 class Candidate(NamedTuple):
     """Ordered by what matters most."""
 
-    over_budget: bool
+    excess: float  # over the budget; 1 if it fits
     missed: bool  # the asked error, by so much that the check would fail
     loses_quiet: bool
     cost: float  # in bits a sample, at the asked error
     trained: Trained
+    broken: list[str]  # the user's limits that it breaks, in words
 
     @property
-    def rank(self) -> tuple[bool, bool, bool, float]:
-        return self.over_budget, self.missed, self.loses_quiet, self.cost
+    def rank(self) -> tuple[float, bool, bool, float]:
+        return self.excess, self.missed, self.loses_quiet, self.cost
 
     @property
     def serves(self) -> bool:
-        return not (self.over_budget or self.missed or self.loses_quiet)
+        return not (self.excess > 1 or self.missed or self.loses_quiet)
 
 
 def choose(problem: Problem) -> Trained:
@@ -55,6 +57,10 @@ def choose(problem: Problem) -> Trained:
             best = candidate if best is None or candidate.rank < best.rank else best
     if best is None:
         raise refusal
+    if best.broken and best.excess > OUT_OF_REACH:
+        raise InputError(
+            f"Even the smallest encoder needs {' and '.join(best.broken)}.\nRaise the limit, or allow more error."
+        )
     return best.trained
 
 
@@ -74,12 +80,19 @@ def judged(problem: Problem, trained: Trained) -> Candidate:
     built = cost_on_m4(trip.model, problem.validation_inputs[0])
     cycles = built.cycles / codec.frame_out
     uses = BUDGET_MARGIN * np.array([cycles, built.flash, built.ram])
-    over_budget = bool(overruns(trip.model, built, problem.options.budget) or (uses > allowance(problem)).any())
+    excess = max(1.0, float((uses / allowance(problem)).max()))
     # A small miss either way is carried over to the asked error. More accuracy than that was not asked for.
     counted = max(miss, 0 if problem.target.only_down else -2 * CLOSE_DB)
     bits += counted * min(BITS_PER_DB, SHARE_PER_DB * bits)
     cost = problem.cost(bits, cycles, codec.hop, codec.span)
-    return Candidate(over_budget, miss > MISSED_DB, _loses_quiet(problem, trained), cost, trained)
+    return Candidate(
+        excess,
+        miss > MISSED_DB,
+        _loses_quiet(problem, trained),
+        cost,
+        trained,
+        overruns(trip.model, built, problem.options.budget),
+    )
 
 
 def _loses_quiet(problem: Problem, trained: Trained) -> bool:

@@ -166,7 +166,7 @@ def test_a_quiet_ending_is_not_what_validates():
         ("--rate 0.1 --window 16", "8 is the least"),
         ("--bytes 321", "1 to 320"),
         ("--bytes 1 --latents 9", "cannot hold"),
-        ("--packet 10", "11 to 4096"),
+        ("--packet 7", "8 to 4096"),
         ("--effort 0", "0.001 to 100"),
         ("--seed -1", "--seed"),
         ("--max-error 0", "more than 0"),
@@ -187,7 +187,7 @@ def test_an_option_out_of_range_is_refused(tmp_path, options, cause):
 @pytest.mark.parametrize(
     ("rows", "channels", "options"),
     [
-        (256, 1, {"nmse": -3, "window": 1, "latents": 1, "packet": 11, "seed": 2**32 - 1}),
+        (256, 1, {"nmse": -3, "window": 1, "latents": 1, "packet": 8, "seed": 2**32 - 1}),
         (256, 1, {"nmse": -60, "window": 2, "packet": 4096}),
         (300, 64, {"nmse": -3, "window": 1, "latents": 64}),
         (20480, 1, {"bytes": 1, "window": 1024}),

@@ -29,8 +29,9 @@ class Wiring:
     """The prior's memory holds the context, this frame's latents, the trunk, and a group of units for each latent.
 
     The trunk runs once a frame, on the context. Before each latent, its group sees the last frame, the latents so far,
-    the trunk and the earlier groups: so depth comes with no more layers. Its head then gives the mixture from that group, or
-    with no groups from the trunk. For the first `direct` latents it sees everything, to predict them linearly too.
+    the trunk and the earlier groups: so depth comes with no more layers. Its head then gives the mixture from that
+    group, or with no groups from the trunk. For the first `direct` latents it sees everything, to predict them
+    linearly too.
     """
 
     latents: int
