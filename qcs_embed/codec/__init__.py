@@ -3,8 +3,9 @@
 A new chain is registered here. docs/architecture.md says what it must bring.
 """
 
+from qcs_embed.codec.look_back import LookBackCodec
 from qcs_embed.codec.network import NetworkCodec
 from qcs_embed.codec.predictive import PredictiveCodec
 from qcs_embed.codec.transform import TransformCodec
 
-AnyCodec = NetworkCodec | PredictiveCodec | TransformCodec
+AnyCodec = LookBackCodec | NetworkCodec | PredictiveCodec | TransformCodec

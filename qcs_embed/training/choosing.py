@@ -13,7 +13,7 @@ from qcs_embed.training.problem import Problem
 from qcs_embed.verification.budgeting import cost_on_m4, overruns
 
 # Modules of recipes/, each with fit(problem) -> Trained | None.
-RECIPES = ("predictive", "transform", "variable_rate")
+RECIPES = ("predictive", "transform", "look_back", "variable_rate")
 WIDE_RECIPES = ("predictive", "transform")  # those that take 32-bit samples
 
 OUT_OF_REACH = 1.25  # times the budget: more than a second try with a tighter one could make up

@@ -1,0 +1,87 @@
+/* Logarithms, and the change between codes and units. Twin of qcs_embed/codec/look_back/scales.py.
+ *
+ * A quantizer step is 2^(exponent / 32) codes, and QCS_STEP units. Bits and logarithms are in sixteenths. */
+#ifndef QCS_LOOK_SCALES_H
+#define QCS_LOOK_SCALES_H
+
+#include "qcs_model.h"
+
+#define QCS_STEP (INT32_C(1) << QCS_PRECISION)
+#define QCS_BIT 16
+#define QCS_OCTAVE 32
+#define QCS_MANTISSA_BITS 13
+
+typedef struct {
+    int32_t factor, half;
+    int shift;
+} qcs_scale;
+
+static inline int32_t qcs_size_of(int32_t value)
+{
+    return value < 0 ? -value : value;
+}
+
+static inline int32_t qcs_within(int32_t value, int32_t least, int32_t most)
+{
+    return value < least ? least : value > most ? most : value;
+}
+
+/* The place of the highest one; `value` is not 0. */
+static inline int qcs_top_bit(uint32_t value)
+{
+#if defined(__GNUC__) && (defined(__ARM_FEATURE_CLZ) || defined(__x86_64__))
+    return 31 - __builtin_clz(value);
+#else
+    int place = 0;
+    for (int half = 16; half; half /= 2)
+        if (value >> (place + half))
+            place += half;
+    return place;
+#endif
+}
+
+/* `value` is not 0. */
+static inline int32_t qcs_log2(uint32_t value)
+{
+    const int top = qcs_top_bit(value);
+    return QCS_BIT * top + qcs_rom16(qcs_logarithms + (value << (31 - top) >> 26 & 31));
+}
+
+/* log2(1 + steps), for a size in units. */
+static inline int16_t qcs_log_steps(int32_t units)
+{
+    return (int16_t)(qcs_log2((uint32_t)(units + QCS_STEP)) - QCS_BIT * QCS_PRECISION);
+}
+
+/* The factor 2^(exponent / 32), for values under 2^17 in size. */
+static inline qcs_scale qcs_scale_of(int exponent)
+{
+    qcs_scale scale;
+    scale.factor = qcs_rom16(qcs_mantissas + (exponent & (QCS_OCTAVE - 1)));
+    scale.shift = QCS_MANTISSA_BITS - (exponent >> 5);
+    scale.half = INT32_C(1) << scale.shift >> 1;
+    return scale;
+}
+
+static inline qcs_scale qcs_to_units(int exponent)
+{
+    return qcs_scale_of(QCS_OCTAVE * QCS_PRECISION - exponent);
+}
+
+static inline qcs_scale qcs_to_codes(int exponent)
+{
+    return qcs_scale_of(exponent - QCS_OCTAVE * QCS_PRECISION);
+}
+
+static inline int32_t qcs_scaled(qcs_scale scale, int32_t value)
+{
+    return (value * scale.factor + scale.half) >> scale.shift;
+}
+
+/* For a sum of sizes, which is capped first. */
+static inline int32_t qcs_scaled_sum(qcs_scale scale, int32_t sum)
+{
+    return qcs_scaled(scale, sum < 65535 ? sum : 65535);
+}
+
+#endif
