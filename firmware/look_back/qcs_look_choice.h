@@ -68,10 +68,12 @@ static int32_t qcs_try_class(qcs_past *past, int class_, int32_t cost, int64_t e
             const int32_t value = past->cells[QCS_OUTPUT + member], square = value * value;
             energy -= square;
             *indices = 0;
-            if (square <= qcs_rom16(qcs_dead_zones + vector + member))
+            if (square <= qcs_rom16(qcs_dead_zones + vector + member)) {
                 cost += square;
-            else
+            } else {
+                past->debt += QCS_INDEX_WORK;
                 cost += qcs_quantize_value(qcs_rom16(qcs_vector_tables + vector + member), value, indices);
+            }
         }
     }
     return cost + qcs_energy_left(energy);

@@ -12,13 +12,15 @@
 #define QCS_NEVER INT32_MAX
 
 /* Haste grows with the debt, and narrows the search. At its most, the lag stays as it is. */
-#define QCS_MOST_HASTE 16
+#define QCS_MOST_HASTE 24
 #define QCS_DEBT_STEP (INT32_C(256) * QCS_CHANNELS)
 #define QCS_FIRST_DEBT (12 * QCS_DEBT_STEP)    /* so that even a short stream keeps to the mean */
 #define QCS_GOOD_FIT(haste) (24 + 6 * (haste)) /* for each channel: a lag that fits so well is kept unseen */
-#define QCS_MARGIN(haste) (272 - 14 * (haste)) /* a lag gets no trial if it scores this much worse than the best */
-#define QCS_TRIALS(haste) (4 - (haste) / 8)
-#define QCS_HOPE(haste) (44 + (haste)) /* bits that a residual may hope to take for each octave of its energy */
+#define QCS_MARGIN(haste)                                                                                              \
+    ((haste) < 19 ? 272 - 14 * (haste) : 0) /* a lag gets no trial if it scores this much worse than the best */
+#define QCS_TRIALS(haste) (4 - (haste) / 6)
+#define QCS_HOPE(haste)                                                                                                \
+    (44 + (haste) * (haste) / 6) /* bits that a residual may hope to take for each octave of its energy */
 
 /* What each piece of work adds to the debt: about 32 cycles of a Cortex-M4 for each 1, in windows of 64 rows. */
 #define QCS_SCAN_WORK 4 /* for each window of the pattern */
@@ -26,7 +28,8 @@
 #define QCS_MISFIT_WORK 5
 #define QCS_PREDICTION_WORK 75
 #define QCS_CONTEXT_WORK 80
-#define QCS_GROUP_WORK 9
+#define QCS_GROUP_WORK 8
+#define QCS_INDEX_WORK 3
 
 /* The frame to be coded. Each stretch is a channel's decoded lead, then its window. */
 typedef struct {

@@ -11,7 +11,7 @@ from qcs_embed.codec.arithmetic import Layer
 from qcs_embed.codec.look_back.constants import worth
 from qcs_embed.codec.look_back.past import ESCAPE_SIZE, Block, dense, saturate
 from qcs_embed.codec.look_back.scales import BIT, MANTISSA_BITS, log2, log_steps, top_bit, within
-from qcs_embed.codec.look_back.search import CONTEXT_WORK, GROUP_WORK, PREDICTION_WORK, Target
+from qcs_embed.codec.look_back.search import CONTEXT_WORK, GROUP_WORK, INDEX_WORK, PREDICTION_WORK, Target
 from qcs_embed.codec.look_back.stages import GROUP
 
 NEVER = 2**31 - 1
@@ -94,6 +94,7 @@ class Chooser:
         """What the best index costs more than 0 would for a value of 0, and that index."""
         if value * value <= int(self._target.tables["qcs_dead_zones"][vector]):
             return value * value, 0
+        self._effort.debt += INDEX_WORK
         table, length = self._classes.vector_tables[vector], abs(value)
         table_bits = self._target.tables["qcs_size_bits"][table]
 

@@ -9,8 +9,8 @@ from qcs_embed.codec.look_back.past import DROP, FAR, KEEP, NEAR, TAPS, Past, de
 from qcs_embed.codec.look_back.scales import BIT, Scale, log2, top_bit, within
 
 SHORTLIST = 5
-MOST_HASTE, DEBT_STEP, FIRST_HASTE = 16, 256, 12
-SCAN_WORK, MISFIT_WORK, PREDICTION_WORK, CONTEXT_WORK, GROUP_WORK = 4, 5, 75, 80, 9
+MOST_HASTE, DEBT_STEP, FIRST_HASTE = 24, 256, 12
+SCAN_WORK, MISFIT_WORK, PREDICTION_WORK, CONTEXT_WORK, GROUP_WORK, INDEX_WORK = 4, 5, 75, 80, 8, 3
 
 
 @dataclass
@@ -40,15 +40,15 @@ class Effort:
 
     @property
     def margin(self) -> int:
-        return 272 - 14 * self.haste
+        return 272 - 14 * self.haste if self.haste < 19 else 0
 
     @property
     def trials(self) -> int:
-        return 4 - self.haste // 8
+        return 4 - self.haste // 6
 
     @property
     def hope(self) -> int:
-        return 44 + self.haste
+        return 44 + self.haste**2 // 6
 
 
 class LagCode(NamedTuple):

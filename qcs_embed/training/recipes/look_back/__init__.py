@@ -28,7 +28,7 @@ FEWEST_WINDOWS = 16  # in the longest training segment, or there is nothing to l
 LEAST_CYCLES = 330  # with no search at all
 FIXED_CYCLES, WORK_CYCLES = 230, 42  # the latter for each unit of a window's work
 BUILDS = 5  # the most that are tried against the budget
-HARD_GAIN = 3  # a signal this many times stronger uses up all the work that it is allowed
+HARD_GAIN = 2  # a signal this many times stronger uses up all the work that it is allowed
 CLOSE_ENOUGH = 0.96  # of the cycles
 
 

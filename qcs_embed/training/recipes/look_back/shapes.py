@@ -21,7 +21,7 @@ USUAL_REACH, USUAL_WINDOWS, USUAL_CYCLES = 1536, 24, 600  # a longer reach pays 
 FEWEST_WINDOWS = 4
 
 # Estimates for a Cortex-M4. The recipe corrects them from a build.
-FIXED_FLASH, VECTOR_FLASH, FIXED_RAM = 31_000, 12, 1_700
+FIXED_FLASH, VECTOR_FLASH, FIXED_RAM = 37_500, 12, 1_700
 
 
 class Shape(NamedTuple):
