@@ -17,9 +17,9 @@ typedef struct {
 /* Of an index, with its sign. */
 static inline int32_t qcs_index_bits(const int16_t *bits, int32_t size)
 {
-    if (size < QCS_ESCAPE_SIZE)
+    if (size < QCS_LARGE_SIZE)
         return qcs_rom16(bits + size);
-    return qcs_rom16(bits + QCS_ESCAPE_SIZE) + QCS_BIT * (1 + 2 * qcs_top_bit((uint32_t)(size - QCS_ESCAPE_SIZE + 1)));
+    return qcs_rom16(bits + QCS_LARGE_SIZE) + QCS_BIT * (1 + 2 * qcs_top_bit((uint32_t)(size - QCS_LARGE_SIZE + 1)));
 }
 
 /* For a value beyond the table's dead zone, takes the nearest index or the next smaller.

@@ -57,7 +57,7 @@ static inline int32_t qcs_unfold(int32_t number)
 static inline int32_t qcs_take_index(qcs_reader *reader, int table, int32_t largest)
 {
     int32_t size = qcs_take_symbol(reader, qcs_size_edges, table);
-    if (size == QCS_ESCAPE_SIZE)
+    if (size == QCS_LARGE_SIZE)
         size += qcs_take_golomb(reader, 0);
     if (size > largest)
         return qcs_refuse(reader);

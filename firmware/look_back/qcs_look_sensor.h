@@ -1,4 +1,4 @@
-/* Gives the look-back writer the sensor's kernels. Training gives it others: see harness/qcs_look_trial.h. */
+/* Gives the look-back writer the sensor's kernels. Training gives it others: see qcs_look_trial.h. */
 #ifndef QCS_LOOK_SENSOR_H
 #define QCS_LOOK_SENSOR_H
 

@@ -25,9 +25,9 @@ static void qcs_put_golomb(qcs_writer *writer, uint32_t value, unsigned order)
 static void qcs_put_index(qcs_writer *writer, int table, int32_t index)
 {
     const int32_t size = qcs_size_of(index);
-    qcs_put_symbol(writer, qcs_size_edges, table, size < QCS_ESCAPE_SIZE ? size : QCS_ESCAPE_SIZE);
-    if (size >= QCS_ESCAPE_SIZE)
-        qcs_put_golomb(writer, (uint32_t)(size - QCS_ESCAPE_SIZE), 0);
+    qcs_put_symbol(writer, qcs_size_edges, table, size < QCS_LARGE_SIZE ? size : QCS_LARGE_SIZE);
+    if (size >= QCS_LARGE_SIZE)
+        qcs_put_golomb(writer, (uint32_t)(size - QCS_LARGE_SIZE), 0);
     if (size)
         qcs_put_bits(writer, index < 0, 1);
 }
@@ -87,7 +87,7 @@ static int qcs_put_corrections(qcs_writer *writer, const qcs_past *past, unsigne
         counts[size] = 0;
     for (unsigned row = 0; row < QCS_HOP; row++) {
         const int32_t error = qcs_size_of((int32_t)wanted[row * QCS_CHANNELS] - window[row]);
-        counts[error > tolerated ? qcs_within(qcs_divide_rounding(error, step), 0, QCS_ESCAPE_SIZE) : 0]++;
+        counts[error > tolerated ? qcs_within(qcs_divide_rounding(error, step), 0, QCS_LARGE_SIZE) : 0]++;
     }
     int best = 0;
     for (int table = 0; table < 1 << QCS_SIZE_TABLE_BITS; table++) {

@@ -9,7 +9,7 @@ import numpy as np
 
 from qcs_embed.codec.arithmetic import Layer
 from qcs_embed.codec.look_back.constants import worth
-from qcs_embed.codec.look_back.past import ESCAPE_SIZE, Block, dense, saturate
+from qcs_embed.codec.look_back.past import LARGE_SIZE, Block, dense, saturate
 from qcs_embed.codec.look_back.scales import BIT, MANTISSA_BITS, log2, log_steps, top_bit, within
 from qcs_embed.codec.look_back.search import CONTEXT_WORK, GROUP_WORK, INDEX_WORK, PREDICTION_WORK, Target
 from qcs_embed.codec.look_back.stages import GROUP
@@ -100,8 +100,8 @@ class Chooser:
 
         def cost_of(size: int) -> int:
             error = length - (size << self._precision) - int(self._classes.centroids[table])
-            escape = BIT * (1 + 2 * top_bit(size - ESCAPE_SIZE + 1)) if size >= ESCAPE_SIZE else 0
-            return error * error + self._worth(table_bits[min(size, ESCAPE_SIZE)] + escape - table_bits[0])
+            escape = BIT * (1 + 2 * top_bit(size - LARGE_SIZE + 1)) if size >= LARGE_SIZE else 0
+            return error * error + self._worth(table_bits[min(size, LARGE_SIZE)] + escape - table_bits[0])
 
         nearest = (length + (1 << self._precision >> 1)) >> self._precision
         size = min(nearest, max(1, nearest - 1), key=cost_of)

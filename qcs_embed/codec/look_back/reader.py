@@ -8,7 +8,7 @@ import numpy as np
 from qcs_embed.codec.bits import Malformed
 from qcs_embed.codec.look_back import past as shared
 from qcs_embed.codec.look_back.constants import Parts, edges
-from qcs_embed.codec.look_back.past import CHAINED, DROP, ESCAPE_SIZE, FAR, KEEP, NEAR, Past, saturate
+from qcs_embed.codec.look_back.past import CHAINED, DROP, LARGE_SIZE, FAR, KEEP, NEAR, Past, saturate
 from qcs_embed.codec.rangecoder import TOTAL, RangeReader
 
 LONGEST_GOLOMB = 17  # bits after the leading one
@@ -95,7 +95,7 @@ class Reader:
 
     def _take_index(self, reader: RangeReader, table: int, largest: int) -> int:
         size = _take_symbol(reader, self._size_edges[table])
-        if size == ESCAPE_SIZE:
+        if size == LARGE_SIZE:
             size += _take_golomb(reader, 0)
         if size > largest:
             raise Malformed

@@ -8,7 +8,7 @@ from qcs_embed.codec.look_back import past as shared
 from qcs_embed.codec.look_back.choice import Choice, Chooser
 from qcs_embed.codec.look_back.constants import Parts
 from qcs_embed.codec.look_back.level import Level
-from qcs_embed.codec.look_back.past import ESCAPE_SIZE, FAR, NEAR, TAPS, Past, saturate
+from qcs_embed.codec.look_back.past import LARGE_SIZE, FAR, NEAR, TAPS, Past, saturate
 from qcs_embed.codec.look_back.scales import top_bit
 from qcs_embed.codec.look_back.search import Effort, Target, coarse_slopes, fold
 from qcs_embed.codec.rangecoder import TOTAL, RangeWriter
@@ -107,9 +107,9 @@ class Writer:
 
     def _put_index(self, writer: RangeWriter, table: int, index: int) -> None:
         size = abs(index)
-        _put_symbol(writer, self._tables["qcs_size_edges"][table], min(size, ESCAPE_SIZE))
-        if size >= ESCAPE_SIZE:
-            _put_golomb(writer, size - ESCAPE_SIZE, 0)
+        _put_symbol(writer, self._tables["qcs_size_edges"][table], min(size, LARGE_SIZE))
+        if size >= LARGE_SIZE:
+            _put_golomb(writer, size - LARGE_SIZE, 0)
         if size:
             writer.put_bits(1 if index < 0 else 0, 1)
 
@@ -123,7 +123,7 @@ class Writer:
             return window
         step = self._past.correction_step(channel)
         indices = np.where(np.abs(errors) > (0 if poor else bound), _divide_rounding(errors, step), 0)
-        table = int(self._tables["qcs_size_bits"][:, np.minimum(np.abs(indices), ESCAPE_SIZE)].sum(1).argmin())
+        table = int(self._tables["qcs_size_bits"][:, np.minimum(np.abs(indices), LARGE_SIZE)].sum(1).argmin())
         writer.put_bits(table, shared.SIZE_TABLE_BITS)
         for index in indices.tolist():
             self._put_index(writer, table, index)

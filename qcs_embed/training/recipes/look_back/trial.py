@@ -39,7 +39,7 @@ class Trial:
     def __init__(self, parts: Parts, packet: int, most_windows: int) -> None:
         self._room, self._most_windows = max(1, packet - HEADER_BYTES), most_windows
         template = generator.environment().get_template("look_back_trial.c.j2")
-        includes = [f"-I{generator.FIRMWARE / name}" for name in ("common", "encoder", "look_back", "harness")]
+        includes = [f"-I{generator.FIRMWARE / name}" for name in ("common", "encoder", "look_back")]
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as work:
             source, library = Path(work, "trial.c"), Path(work, f"trial{toolchain.SHARED_SUFFIX}")
             source.write_text(template.render(look=parts), "utf-8")
