@@ -148,6 +148,41 @@ typedef struct {
     qcs_result result;
 } qcs_job;
 
+#ifdef QCS_STAND_IN_LOOK_BACK
+#undef QCS_HOP
+#define QCS_HOP 32
+#define QCS_LEAD 16         /* rows before a window that the predictors see */
+#define QCS_REACH 64        /* rows in a pattern */
+#define QCS_POOLING 1       /* the predictors see the means of 2^QCS_POOLING rows */
+#define QCS_AXES 8          /* coefficients of a window */
+#define QCS_CLASSES 2       /* transforms for a residual */
+#define QCS_HIDDEN 4        /* units in the context network */
+#define QCS_PRECISION 6     /* a step is 2^QCS_PRECISION units */
+#define QCS_BLEND 115       /* 256ths of a pattern that come from the match */
+#define QCS_BOOST 14        /* a packet's first exponents are this much lower... */
+#define QCS_FADE 200        /* ...which falls by this many 256ths a frame */
+#define QCS_GUARD_ODDS 8    /* the guard trips once in 2^QCS_GUARD_ODDS windows */
+#define QCS_WORK 600        /* the search's mean allowance, for each channel of a frame */
+#define QCS_FOLLOWS_LEVEL 1 /* if set, an exponent is at most that of the level, plus... */
+#define QCS_LEVEL_EXPONENT (-48)
+#define QCS_LEVEL_WINDOWS 16 /* over which a level is taken */
+/* qcs_embed/codec/look_back/constants.py makes these. */
+extern const int16_t qcs_mantissas[], qcs_logarithms[], qcs_class_odds[], qcs_exponents[], qcs_centres[], qcs_basis[],
+    qcs_move_edges[], qcs_distance_edges[], qcs_size_edges[], qcs_first_vectors[], qcs_vector_tables[], qcs_traits[],
+    qcs_centroids[], qcs_move_bits[], qcs_distance_bits[], qcs_size_bits[], qcs_zero_bits[], qcs_dead_zones[];
+extern const int32_t qcs_bounds[];
+extern const qcs_layer *const qcs_look_layers;
+typedef struct {
+    uint32_t kernel, variances[1][16];
+    int32_t context, debt;
+    int16_t cells[192], slot, lag, last_lag, moved, lags[2], patterns[1][112], leads[1][16], sizes[1][2];
+    int16_t usual_sizes[1][3], classes[1], couplings[1], notches[1];
+    int16_t rows[32], slopes[1][48], haste, level_windows, wanted_notches[1], means[1][16];
+} qcs_past;
+#define qcs_chain qcs_past
+#define qcs_scratch qcs_past
+#endif
+
 /* Only with a gateway network. */
 #define QCS_NET_STRIDE 2 /* rows at one position */
 #define QCS_NET_WIDTH 8  /* units at one position */

@@ -8,7 +8,7 @@ import numpy as np
 from qcs_embed.codec.bits import Malformed
 from qcs_embed.codec.look_back import past as shared
 from qcs_embed.codec.look_back.constants import Parts, edges
-from qcs_embed.codec.look_back.past import CHAINED, DROP, LARGE_SIZE, FAR, KEEP, NEAR, Past, saturate
+from qcs_embed.codec.look_back.past import CHAINED, DROP, FAR, KEEP, LARGE_SIZE, NEAR, Past, saturate
 from qcs_embed.codec.rangecoder import TOTAL, RangeReader
 
 LONGEST_GOLOMB = 17  # bits after the leading one

@@ -8,7 +8,7 @@ from qcs_embed.codec.look_back import past as shared
 from qcs_embed.codec.look_back.choice import Choice, Chooser
 from qcs_embed.codec.look_back.constants import Parts
 from qcs_embed.codec.look_back.level import Level
-from qcs_embed.codec.look_back.past import LARGE_SIZE, FAR, NEAR, TAPS, Past, saturate
+from qcs_embed.codec.look_back.past import FAR, LARGE_SIZE, NEAR, TAPS, Past, saturate
 from qcs_embed.codec.look_back.scales import top_bit
 from qcs_embed.codec.look_back.search import Effort, Target, coarse_slopes, fold
 from qcs_embed.codec.rangecoder import TOTAL, RangeWriter
