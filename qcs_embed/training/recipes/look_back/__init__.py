@@ -20,6 +20,8 @@ LEAST_SHARE, MOST_SHARE = 0.2, 2.0
 MOST_REUSE = 8  # a turn takes at most this many times the training data
 PILOT_GAIN = 0.85  # the rest of training leaves about this share of a pilot's bits
 FIRST_HOP = 64
+HOPELESS = 2.5  # times the cost to beat: no other window makes up for that
+HURRIED_EFFORT = 0.05  # under this, the first window that serves is taken
 FIRST_FACTOR = 1.7  # on the step under --nmse: most coefficients are near zero, and so have less error than rounding
 SMALLEST_BOUND = 4  # in codes: under this, and with no other target, a predictor wins
 FEWEST_WINDOWS = 16  # in the longest training segment, or there is nothing to look back at
@@ -83,6 +85,8 @@ def _best_pilot(problem: Problem, samples: int) -> Pilot:
             if pilot.cost >= best.cost:
                 break
             best = pilot
+            if best.cost > HOPELESS * problem.to_beat or problem.options.effort < HURRIED_EFFORT:
+                return best
         if best.fitting and best.fitting.hop != first:
             break
     return best
