@@ -89,7 +89,7 @@ typedef struct {
     qcs_send send;
     void *user;
     uint32_t boot, entropy;
-    uint16_t size, max_frames, frames, context, header_bits, last_length;
+    uint16_t size, max_frames, frames, context, header_bits, last_length, last_frame_bytes;
     uint8_t age, form, short_headers, unstamped, has_stamp, has_planned, flagged;
 } qcs_sender;
 

@@ -11,6 +11,18 @@ QCS_STATIC_ASSERT(lengths_fit_16_bits, QCS_BUFFER_SLACK + QCS_MOST_CAPACITY + QC
 /* Safe for overlapping ranges if `to` comes first. */
 static inline void qcs_copy_samples(qcs_sample *to, const qcs_sample *from, size_t count)
 {
+#if defined(__GNUC__) && UINTPTR_MAX == UINT32_MAX
+    /* A microcontroller moves a word as fast as a sample. */
+    typedef uint32_t __attribute__((may_alias)) word;
+    const size_t step = 4 * sizeof(word) / sizeof *to;
+    if (((uintptr_t)to | (uintptr_t)from) % sizeof(word) == 0)
+        for (; count >= step; count -= step, to += step, from += step) {
+            const word *source = (const word *)(const void *)from;
+            const word a = source[0], b = source[1], c = source[2], d = source[3];
+            word *target = (word *)(void *)to;
+            target[0] = a, target[1] = b, target[2] = c, target[3] = d;
+        }
+#endif
     while (count--)
         *to++ = *from++;
 }

@@ -7,6 +7,8 @@
 
 #define QCS_RAW_BYTES (QCS_FRAME * sizeof(qcs_sample) + 1) /* with about what its flag costs */
 #define QCS_LONGEST_STOP 25                                /* bits: two bytes for the flag, and 9 for the ending */
+#define QCS_LONG_FRAME_BYTES 12
+#define QCS_NEXT_FRAME_BITS_PER_BYTE 6
 
 QCS_STATIC_ASSERT(room_for_a_raw_frame, QCS_FRAME_BYTES >= QCS_RAW_BYTES + 4);
 
@@ -33,7 +35,8 @@ static inline int qcs_body_fits(const qcs_sender *sender, int32_t room)
 
 static inline int qcs_body_full(const qcs_sender *sender, int32_t room)
 {
-    return !qcs_body_fits(sender, room);
+    const int32_t last = sender->last_frame_bytes;
+    return !qcs_body_fits(sender, last >= QCS_LONG_FRAME_BYTES ? room - QCS_NEXT_FRAME_BITS_PER_BYTE * last : room);
 }
 
 static void qcs_begin_frame(qcs_sender *sender, int raw)
@@ -69,6 +72,7 @@ static inline int qcs_body_add(qcs_sensor *sensor, int32_t room)
         qcs_roll_back(&sender->body, &before, last_byte);
         return 0;
     }
+    sender->last_frame_bytes = (uint16_t)(sender->body.length - before.length);
     sender->context = raw ? 0 : (uint16_t)(sender->context + 1);
     qcs_chain_commit(&sensor->chain, raw);
     return 1;

@@ -12,6 +12,8 @@ from qcs_embed.model.packet import max_frames
 
 COUNT_BITS = 8
 RAW_ODDS = 10
+# A frame that does not fit is coded twice. So after a long one, a packet leaves unless it has room for 3/4 of another.
+LONG_FRAME_BYTES, NEXT_FRAME_BITS_PER_BYTE = 12, 6
 RAW_FLAG_BYTES = 1  # about what that flag costs
 
 
@@ -62,6 +64,7 @@ class VariableBody:
     frames: int = 0
     context: int = 0
     last_is_raw: bool = False
+    last_bytes: int = 0  # of the newest frame
 
     def _begin_frame(self, raw: bool) -> RangeWriter:
         writer = replace(self.writer)
@@ -73,16 +76,18 @@ class VariableBody:
     def with_frame(self, chain: FrameWriter, oldest_rows: np.ndarray, age: int) -> "VariableBody":
         writer = self._begin_frame(raw=False)
         chain.write(writer, self.context, age)
-        if writer.length - self.writer.length <= oldest_rows.nbytes + RAW_FLAG_BYTES:
-            return VariableBody(self.codec, writer, self.frames + 1, self.context + 1)
-        writer = self._begin_frame(raw=True)
-        if age >= self.codec.delay:
+        raw = writer.length - self.writer.length > oldest_rows.nbytes + RAW_FLAG_BYTES
+        if raw:
+            writer = self._begin_frame(raw=True)
+        if raw and age >= self.codec.delay:
             for byte in oldest_rows.astype(self.codec.dtype.newbyteorder(">")).tobytes():
                 writer.put_bits(byte, 8)
-        return VariableBody(self.codec, writer, self.frames + 1, 0, last_is_raw=True)
+        context = 0 if raw else self.context + 1
+        return VariableBody(self.codec, writer, self.frames + 1, context, raw, writer.length - self.writer.length)
 
     def is_full(self, room: int) -> bool:
-        return self.finish().length > room
+        expected = NEXT_FRAME_BITS_PER_BYTE * self.last_bytes if self.last_bytes >= LONG_FRAME_BYTES else 0
+        return self.finish().length + expected > room
 
     def finish(self) -> Bits:
         if not self.frames:
