@@ -45,7 +45,7 @@ QCS_INLINE qcs_level qcs_signed_as(qcs_value value, uint32_t size)
 
 QCS_INLINE qcs_value qcs_restored(int32_t level, int coarse, const qcs_factor *factor)
 {
-    const int32_t centre = coarse ? 0 : qcs_rom16(qcs_centres + qcs_between(level, -4, 3) + 4);
+    const int32_t centre = coarse ? 0 : qcs_rom16(qcs_centres + 4 + qcs_between(level, -4, 3));
     return qcs_scale(((qcs_value)level << QCS_FRACTION) + (qcs_value)centre, factor);
 }
 
