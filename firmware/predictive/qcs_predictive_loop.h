@@ -11,7 +11,7 @@
 #define QCS_WARM_PHASE (QCS_MEAN_BITS > QCS_COLD_BANKS ? QCS_MEAN_BITS : QCS_COLD_BANKS)
 #define QCS_WARM_CONTEXT (((1u << (QCS_WARM_PHASE - 1)) + QCS_HOP - 1) / QCS_HOP)
 
-QCS_STATIC_ASSERT(changes_are_aligned, offsetof(qcs_context, changes) % 4 == 0);
+QCS_STATIC_ASSERT(changes_are_aligned, offsetof(qcs_context, changes) % 4 == 0 || sizeof(int) < 4); /* AVR needs none */
 
 typedef struct {
     qcs_prediction prediction;

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import models
 import numpy as np
+import predictive_models
 import pytest
 import serial
 import transform_models
@@ -47,6 +48,7 @@ MODELS = {
     "fixed": of_counts(models.fixed(), offset=512.0),  # a replay has to interrupt the ADC
     "variable": models.variable(),
     "transform": transform_models.model(hop=128, trellis=True, units=8, follows=True),
+    "predictive": predictive_models.predictive(),
     "int32": of_counts(transform_models.model(channels=2, sample_bits=32)),
     "wide": models.fixed(hop=2, channels=64),
     "slow": of_counts(models.fixed(hop=4, channels=1, hidden=(100, 100)), rate=1000.0),
@@ -130,7 +132,7 @@ def qemu_ramp(rows, channels):
         *((board, "fixed") for board in boards.BOARDS),
         *((board, "variable") for board in ("microbit", "stm32f405", "hifive1")),
         *((board, "transform") for board in ("nrf52840dk", "hifive1")),
-        *(("microbit", kind) for kind in ("wide", "int32")),
+        *(("microbit", kind) for kind in ("wide", "int32", "predictive")),
     ],
 )
 def test_a_replay_gives_the_packets_and_samples_of_the_reference(export, emulate, board, kind):

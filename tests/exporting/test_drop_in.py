@@ -10,6 +10,7 @@ from pathlib import Path
 
 import models
 import numpy as np
+import predictive_models
 import pytest
 import transform_models
 
@@ -165,8 +166,9 @@ def test_the_example_sketch_is_bit_exact_on_an_uno(uno):
         models.variable(),
         models.sparse(),
         transform_models.model(follows=True),
+        predictive_models.predictive(),
     ],
-    ids=["table", "int8", "variable", "pursuit", "transform"],
+    ids=["table", "int8", "variable", "pursuit", "transform", "predictive"],
 )
 def test_a_16_bit_int_gives_the_same_packets_on_hostile_input(uno, model):
     model = replace(model, packet=51)  # simavr breaks longer lines
