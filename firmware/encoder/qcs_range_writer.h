@@ -16,7 +16,7 @@ static inline void qcs_put_byte(qcs_writer *writer, uint32_t byte)
     }
 }
 
-QCS_APART void qcs_carry(const qcs_writer *writer)
+QCS_APART void qcs_add_carry(const qcs_writer *writer)
 {
     uint8_t *const first = writer->bytes;
     if (writer->length <= writer->capacity)
@@ -28,7 +28,7 @@ static inline void qcs_raise(qcs_writer *writer, uint32_t amount)
 {
     writer->low += amount;
     if (writer->low < amount)
-        qcs_carry(writer);
+        qcs_add_carry(writer);
 }
 
 static void qcs_put(qcs_writer *writer, uint32_t start, uint32_t size)
@@ -37,7 +37,7 @@ static void qcs_put(qcs_writer *writer, uint32_t start, uint32_t size)
     const uint32_t unit = writer->range >> 15, amount = unit * start;
     uint32_t low = writer->low + amount, range = unit * size; /* locals, which a stored byte cannot alias */
     if (low < amount)
-        qcs_carry(writer);
+        qcs_add_carry(writer);
     for (; range < QCS_SMALLEST_RANGE; range <<= 8, low <<= 8)
         qcs_put_byte(writer, low >> 24);
     writer->low = low;
