@@ -2,10 +2,12 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 import models
 import numpy as np
 import pytest
+import transform_models
 from playwright.sync_api import expect, sync_playwright
 
 import qcs_embed
@@ -22,7 +24,7 @@ SIGNAL = Signal(tuple(Channel(name, "mV", 0.25, 100.0, 50.0) for name in NAMES),
 MODELS = {
     "variable": lambda: modelfile.new_model(models.variable(channels=2).codec, SIGNAL),
     "fixed": lambda: models.fixed(hidden=(37, 2, 16), activation="table"),
-    "pursuit": models.sparse,
+    "transform, 32 bits": lambda: transform_models.model(channels=2, trellis=True, units=16, sample_bits=32),
 }
 # Two decoders take turns, so that a stream which leaked into the other would show. A third takes all packets at once.
 DECODE_ALL = """async ([address, lines]) => {
@@ -45,7 +47,7 @@ def package(tmp_path_factory):
 
     def build(kind):
         if kind not in built:
-            model, draft = MODELS[kind](), tmp_path_factory.mktemp(kind)
+            model, draft = MODELS[kind](), tmp_path_factory.mktemp("js")
             generator.write(generator.sources(model, "Ecg"), draft)
             javascript.build(model, draft, "Ecg")
             built[kind] = model, draft / javascript.FOLDER
@@ -72,6 +74,7 @@ def page(browser):
 
 def over_a_bad_link(model):
     encoder, rows = qcs_embed.Encoder(model), models.signal(model, 200 * model.codec.hop)
+    rows = rows.astype(model.codec.dtype) << (model.codec.sample_bits - 16) // 2
     encoder.skip(2**32 - 1)  # so that places need more than 32 bits
     packets = compare.play(encoder, model, rows)
     return [*compare.with_losses(packets), b"", packets[0] * 20_000, *packets[::-1]]
@@ -209,3 +212,12 @@ def test_the_page_follows_a_stand_in_for_a_serial_port(package, page):
     page.click("#disconnect")
     expect(page.locator("#connect")).to_be_visible()
     assert page.evaluate("baud") is None
+
+
+def test_the_manuals_example_runs(package, need):
+    model, folder = package("variable")
+    manual = (Path(__file__).parents[2] / "docs/javascript.md").read_text("utf-8")
+    (folder / "manual.mjs").write_text(manual.split("```js\n")[1].split("```")[0])
+    packets, lost = with_a_gap(model)
+    function = "async (lines) => lines.forEach((await import('./manual.mjs')).onLine)"
+    assert f"{lost} rows were lost" in node(need, folder, function, list(map(bytes.hex, packets)))
