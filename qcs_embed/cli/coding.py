@@ -29,10 +29,12 @@ def add_parsers(commands: Commands) -> None:
     parser = commands.add_parser("decode", help=about, description=f"Turns {about}.")
     parser.add_argument("models", type=Path, nargs="+", metavar="MODEL", help="a .qcs file, or an export's folder")
     parser.add_argument("packets", type=Path, metavar="PACKETS")
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="ends in .csv or .npy")
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="FILE", help="ends in .csv, .npy, .edf, .bdf or .wav"
+    )
     parser.add_argument("--time", action="store_true", help="give each row its time, and where that comes from")
     parser.add_argument("--place", action="store_true", help="give each row its boot and number, and leave gaps out")
-    parser.add_argument("--sample-rate", type=float, metavar="HZ", help="for --time, where the model states none")
+    parser.add_argument("--sample-rate", type=float, metavar="HZ", help="for times, EDF and WAV, if the model has none")
     parser.add_argument("--device", metavar="NAME", help="where the file holds the packets of several")
     parser.add_argument(
         "--port", type=int, action="append", default=[], help="decode only this LoRaWAN port; repeatable"
@@ -60,20 +62,21 @@ def _decode(arguments: argparse.Namespace) -> None:
     from qcs_embed.recording import ReadOptions
 
     check_not_an_input(arguments.out, [*arguments.models, arguments.packets])
-    rowfile.check_destination(arguments.out)
-    rate = ReadOptions(sample_rate=arguments.sample_rate).sample_rate
+    rowfile.check_destination(arguments.out, arguments.place)
+    given = ReadOptions(sample_rate=arguments.sample_rate).sample_rate
     decoders = [exports.open_decoder(path) for path in arguments.models]
+    rate = rowfile.rate_for(arguments.out, [decoder.model for decoder in decoders], given)
+    timed = arguments.time or rowfile.is_edf(arguments.out)
     packets = packetfile.of_one_sensor(packetfile.read(arguments.packets), arguments.device, arguments.port)
-    with assembly.receive(decoders, packets, not arguments.place, arguments.time, rate) as reception:
-        (total, marked), losses = rowfile.write(reception, arguments.out), reception.losses
+    with assembly.receive(decoders, packets, not arguments.place, timed, rate) as reception:
+        (total, marked), losses = rowfile.write(reception, arguments.out, rate), reception.losses
     duplicates = f", leaving out {counted(losses.duplicates, 'duplicate')}" if losses.duplicates else ""
     say(f"Wrote {arguments.out}: {counted(total, 'row')} from {counted(len(packets), 'packet')}{duplicates}.")
-    if len(reception.runs) > 1 and not (arguments.place or arguments.time):
+    if len(reception.runs) > 1 and not (arguments.place or timed):
         say(f"They come from {len(reception.runs):,} boots, in turn. --place or --time tells them apart.")
     if marked:
-        place = "the last column" if arguments.out.suffix.lower() == ".csv" else rowfile.beside(arguments.out, "marks")
         counts = ", ".join(f"{rows:,} {str(mark.name).lower()} ({mark.value})" for mark, rows in marked.items())
-        say(f"Rows marked in {place}: {counts}.")
+        say(f"Rows marked in {rowfile.place_of_marks(arguments.out)}: {counts}.")
     for number, remark in losses.remarks:
         say(f"Line {number:,} {remark}.")
     if losses.count:

@@ -1,9 +1,9 @@
-"""Decoded rows as .csv or .npy, with their marks and, if asked for, their times and places."""
+"""Decoded rows as a file, with their marks and, if asked for, their times and places."""
 
 import csv
 import io
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -21,6 +21,7 @@ from qcs_embed.support.tabular import as_text
 
 PLACE = np.dtype([("boot", "i8"), ("row", "i8")])  # -1 where not known
 TIME = np.dtype([("seconds", "f8"), ("source", "u1")])
+_WITH_A_RATE = (".edf", ".bdf", ".wav")
 
 
 class Written(NamedTuple):
@@ -28,25 +29,60 @@ class Written(NamedTuple):
     marked: Counter[Mark]
 
 
-def check_destination(path: Path) -> None:
-    if path.suffix.lower() not in (".csv", ".npy"):
-        raise InputError(f"Cannot tell the format from the name {path.name}. End --out in .csv or .npy.")
+def check_destination(path: Path, placed: bool = False) -> None:
+    if path.suffix.lower() not in (".csv", ".npy", *_WITH_A_RATE):
+        raise InputError(f"Cannot tell the format of {path.name}. End --out in .csv or .npy, or in .edf, .bdf or .wav.")
+    if placed and path.suffix.lower() in _WITH_A_RATE:
+        raise InputError(f"--place leaves gaps out, which {path.suffix} cannot show. End --out in .csv or .npy.")
     check_writable(path)
 
 
 def beside(path: Path, what: str) -> Path:
-    """Where a .npy file's marks, times or places go."""
-    return path.with_suffix(f".{what}.npy")
+    """Where the marks, times or places of a .npy or a .wav file go."""
+    return path.with_name(f"{path.stem if path.suffix.lower() == '.npy' else path.name}.{what}.npy")
 
 
-def write(reception: Reception, path: Path) -> Written:
-    check_destination(path)
-    written = Written(*reception.count_marks())
-    if path.suffix.lower() == ".csv":
-        with replacing(path) as file:
+def place_of_marks(path: Path) -> str:
+    if is_edf(path):
+        return "its annotations"
+    return "the last column" if path.suffix.lower() == ".csv" else str(beside(path, "marks"))
+
+
+def is_edf(path: Path) -> bool:
+    """Such a file always has times."""
+    return path.suffix.lower() in (".edf", ".bdf")
+
+
+def rate_for(path: Path, models: Sequence[Model], given: float | None) -> float | None:
+    """The sample rate for the file's header, if it has one; else the given rate."""
+    if given or path.suffix.lower() not in _WITH_A_RATE:
+        return given
+    rates = {model.signal.sample_rate for model in models}
+    if len(rates) > 1 or None in rates:
+        lack = "the models differ in it" if len(rates) > 1 else "the model states none"
+        raise InputError(f"A {path.suffix} file needs the sample rate, and {lack}. Give --sample-rate.")
+    return rates.pop()
+
+
+def write(reception: Reception, path: Path, sample_rate: float | None = None) -> Written:
+    check_destination(path, not reception.fills_gaps)
+    suffix, written = path.suffix.lower(), Written(*reception.count_marks())
+    rate = rate_for(path, reception.models, sample_rate)
+    if suffix == ".npy":
+        _write_arrays(reception, {path: _values(reception)} | _companions(reception, path, written), written.rows)
+        return written
+    with replacing(path) as file:
+        if suffix == ".csv":
             _write_csv(reception, file, bool(written.marked))
-    else:
-        _write_npy(reception, path, written)
+        elif rate and is_edf(path):
+            from qcs_embed.host import edffile  # each format's library loads only when it is used
+
+            edffile.write(edffile.FORMATS[suffix], reception, rate, file)
+        elif rate:
+            from qcs_embed.host import wavfile
+
+            wavfile.write(reception, written.rows, rate, file)
+            _write_arrays(reception, _companions(reception, path, written), written.rows)
     return written
 
 
@@ -72,24 +108,30 @@ class _Array(NamedTuple):
     columns: tuple[int, ...] = ()
 
 
-def _write_npy(reception: Reception, path: Path, written: Written) -> None:
+def _values(reception: Reception) -> _Array:
     codec = reception.models[0].codec
     small = all(units.is_identity(model.signal.outputs) and model.codec.sample_bits == 16 for model in reception.models)
     dtype = np.float32 if small else np.float64
     columns = () if codec.channels_out == 1 else (codec.channels_out,)
-    arrays = {
-        path: _Array(True, np.dtype(dtype), lambda block: block.values(dtype), columns),
+    return _Array(True, np.dtype(dtype), lambda block: block.values(dtype), columns)
+
+
+def _companions(reception: Reception, path: Path, written: Written) -> dict[Path, _Array]:
+    return {
         beside(path, "marks"): _Array(bool(written.marked), np.dtype(np.uint8), lambda block: block.marks),
         beside(path, "times"): _Array(reception.timed, TIME, _times),
         beside(path, "places"): _Array(not reception.fills_gaps, PLACE, _places),
     }
+
+
+def _write_arrays(reception: Reception, arrays: dict[Path, _Array], rows: int) -> None:
     with ExitStack() as stack:
         # What an earlier run left must not stand beside new rows.
         files = [
             (stack.enter_context(replacing(p)), array) for p, array in arrays.items() if array.wanted or p.exists()
         ]
         for file, array in files:
-            layout = {"descr": np.lib.format.dtype_to_descr(array.dtype), "shape": (written.rows, *array.columns)}
+            layout = {"descr": np.lib.format.dtype_to_descr(array.dtype), "shape": (rows, *array.columns)}
             np.lib.format.write_array_header_1_0(file, layout | {"fortran_order": False})
         for block in reception.blocks():
             for file, array in files:

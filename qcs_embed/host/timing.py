@@ -12,6 +12,7 @@ from qcs_embed.recording.samples import DATES
 
 FIRST_DATE = DATES[0]  # an earlier time counts from the sensor's power-up, or its logger's start
 CLOCK_TOLERANCE = 2e-4  # twice a cheap crystal's error: two stamps that agree this well have no pause between them
+RATE_TOLERANCE = 1e-5  # how far a file's header may round the sample rate; a crystal is off by more
 ARRIVALS_PER_FIX = 64  # the promptest of so many packets fixes the time; more would let the clocks drift apart
 
 
