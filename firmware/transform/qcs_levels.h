@@ -189,7 +189,7 @@ QCS_APART void qcs_code_channel(qcs_coder *coder, qcs_frame *frame, unsigned cha
 
 QCS_INLINE uint32_t qcs_first_prediction(const qcs_frame *frame, unsigned channel)
 {
-    const int32_t carry = (int8_t)qcs_rom8(qcs_carry + channel);
+    const int32_t carry = (int8_t)qcs_rom8(qcs_coarse_carry + channel);
     const qcs_value last = (qcs_value)frame->last[channel];
     return qcs_shifted(last * (uint32_t)carry + 8, 4);
 }

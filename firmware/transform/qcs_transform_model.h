@@ -41,7 +41,7 @@ extern const int16_t qcs_band_exponents[4], qcs_centres[], qcs_roundings[12][2],
 #define QCS_LEANS 1 /* whether any sign's context tells something */
 extern const int32_t qcs_group_bias[], qcs_level_bias[], qcs_level_weights[];
 extern const int16_t qcs_group_weights[2][10], qcs_level_output[], qcs_flag_slots[8], qcs_level_tables[100][8];
-extern const uint8_t qcs_usual[], qcs_group_usual[], qcs_carry[], qcs_leans[1][54], qcs_other_leans[];
+extern const uint8_t qcs_usual[], qcs_group_usual[], qcs_coarse_carry[], qcs_leans[1][54], qcs_other_leans[];
 
 /* The guard. */
 extern const int32_t qcs_bounds[];
