@@ -32,12 +32,9 @@ static inline unsigned qcs_bit_length(uint32_t value)
     return value ? 32 - (unsigned)__builtin_clz(value) : 0;
 #else
     unsigned length = 0;
-    for (unsigned half = 16; half > 1; half /= 2)
-        if (value >> half) {
-            value >>= half;
-            length += half;
-        }
-    return length + (unsigned)(value < 2 ? value : 2);
+    for (; value >= 16; value >>= 4)
+        length += 4;
+    return value ? length + 1 + (unsigned)(UINT32_C(0xFFFFAA50) >> 2 * value & 3) : 0; /* 2 bits for each of 1 to 15 */
 #endif
 }
 

@@ -25,6 +25,9 @@ static inline void qcs_chain_commit(qcs_chain *chain, int raw);
 /* The QCS_LATENTS indices of the rows, as a stream's first frame. It is called after qcs_chain_start. */
 static inline void qcs_chain_indices(qcs_chain *chain, int16_t *indices);
 
+/* A chain may define QCS_CHAIN_PERIOD(end_row, inward): how many rows at one end of a stream are repeated beyond it.
+ * It may read a window of rows, from `end_row` on in steps of `inward` samples. */
+
 #if QCS_WINDOW_BITS
 /* Whether the frame just analysed decodes badly. */
 static inline int qcs_chain_flagged(const qcs_chain *chain);

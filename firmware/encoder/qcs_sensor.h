@@ -8,6 +8,10 @@
 
 QCS_STATIC_ASSERT(lengths_fit_16_bits, QCS_BUFFER_SLACK + QCS_MOST_CAPACITY + QCS_PACKET_MAX < UINT32_C(65535));
 
+#ifndef QCS_CHAIN_PERIOD
+#define QCS_CHAIN_PERIOD(end_row, inward) 1u
+#endif
+
 /* Safe for overlapping ranges if `to` comes first. */
 static inline void qcs_copy_samples(qcs_sample *to, const qcs_sample *from, size_t count)
 {
@@ -83,6 +87,11 @@ static inline qcs_status qcs_sensor_time(qcs_sensor *sensor, uint32_t seconds, u
 static void qcs_encode_frame(qcs_sensor *sensor, int last_rows)
 {
     qcs_sample *rows = qcs_chain_rows(&sensor->chain);
+    if (!sensor->intake.age) {
+        const size_t period = QCS_CHAIN_PERIOD(rows + QCS_DELAY * QCS_FRAME, QCS_CHANNELS);
+        for (size_t n = QCS_DELAY * QCS_FRAME; period > 1 && n--;)
+            rows[n] = rows[n + period * QCS_CHANNELS];
+    }
     if (sensor->sender.boot == QCS_NO_BOOT)
         for (const qcs_sample *sample = rows + QCS_DELAY * QCS_FRAME; sample < rows + QCS_SPAN * QCS_FRAME; sample++)
             sensor->sender.entropy = qcs_mix(sensor->sender.entropy, (uint32_t)*sample);
@@ -147,9 +156,10 @@ static void qcs_sensor_flush(qcs_sensor *sensor)
         return;
     if (!frames)
         qcs_send_end(sensor);
+    const size_t period = QCS_CHAIN_PERIOD(qcs_next_row(sensor) - QCS_CHANNELS, -QCS_CHANNELS);
     while (frames--) {
         for (; intake->rows < QCS_HOP; intake->rows++)
-            qcs_copy_samples(qcs_next_row(sensor), qcs_next_row(sensor) - QCS_CHANNELS, QCS_CHANNELS);
+            qcs_copy_samples(qcs_next_row(sensor), qcs_next_row(sensor) - period * QCS_CHANNELS, QCS_CHANNELS);
         qcs_encode_frame(sensor, frames ? QCS_GOES_ON : last_rows);
     }
     intake->age = 0;

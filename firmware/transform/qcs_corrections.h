@@ -29,7 +29,7 @@ static inline uint32_t qcs_code_excess(qcs_coder *coder, qcs_miss *last, uint32_
 /* An excess counts in the largest power of two that the bound leaves room for. */
 static inline unsigned qcs_excess_shift(uint32_t bound)
 {
-    return qcs_width(2 * bound + 1) - 1;
+    return qcs_bit_length(2 * bound + 1) - 1;
 }
 
 #if QCS_WRITES

@@ -130,7 +130,7 @@ static inline void qcs_forget(qcs_frame *frame)
 QCS_APART void qcs_remember(qcs_frame *frame, unsigned age)
 {
 #ifdef QCS_MEMORY
-    const unsigned shift = (unsigned)qcs_at_most(qcs_width(age + 1), QCS_MEMORY);
+    const unsigned shift = (unsigned)qcs_at_most(qcs_bit_length(age + 1), QCS_MEMORY);
     const qcs_level *level = frame->levels.at;
     for (uint8_t *past = frame->past; past != frame->past + QCS_FRAME; past++, level++) {
         if (!(*past | *level))

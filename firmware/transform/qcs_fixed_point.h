@@ -138,23 +138,10 @@ QCS_INLINE qcs_value qcs_scale(qcs_value value, const qcs_factor *factor)
     return qcs_shifted(qcs_add_times(factor->half, value << factor->left, factor->mantissa), factor->right);
 }
 
-/* Of a value that is not 0. */
-QCS_INLINE unsigned qcs_width(uint32_t value)
-{
-#if defined(__GNUC__) && (defined(__ARM_FEATURE_CLZ) || defined(__x86_64__) || defined(__wasm__))
-    return 32 - (unsigned)__builtin_clz(value);
-#else
-    unsigned length = 0;
-    for (; value >= 16; value >>= 4)
-        length += 4;
-    return length + 1 + (unsigned)(UINT32_C(0xFFFFAA50) >> 2 * value & 3); /* 2 bits for each of 0 to 15 */
-#endif
-}
-
 /* About 16 log2(1 + value / 16), for values under 2^31. */
 QCS_INLINE uint32_t qcs_compand(uint32_t value)
 {
-    const unsigned shift = qcs_width(value + 16) - 5;
+    const unsigned shift = qcs_bit_length(value + 16) - 5;
     return 16 * shift + ((value + 16) >> shift) - 16;
 }
 

@@ -36,7 +36,7 @@ QCS_INLINE unsigned qcs_next_state(unsigned state, int32_t index)
 
 QCS_INLINE unsigned qcs_octave(unsigned place)
 {
-    return qcs_width(place / (QCS_GROUP / 2) | 1) - 1;
+    return qcs_bit_length(place / (QCS_GROUP / 2) | 1) - 1;
 }
 
 QCS_INLINE unsigned qcs_sign_odds(const qcs_level *own, unsigned channel, unsigned place)

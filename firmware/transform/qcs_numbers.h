@@ -63,7 +63,7 @@ QCS_INLINE void qcs_put_nonzero(qcs_writer *writer, const int16_t *edges, unsign
                                 unsigned odds)
 {
     const uint32_t size = qcs_size(value);
-    const unsigned extra = qcs_width(size | 2) - 2;
+    const unsigned extra = qcs_bit_length(size | 2) - 2;
     const unsigned kind = (unsigned)(size >> extra) + 2 * extra, shown = kind < classes ? kind : classes - 1;
     const uint32_t start = qcs_edge(edges, shown), slots = qcs_edge(edges, shown + 1) - start;
     const uint32_t negative = qcs_negative_slots(slots, odds);

@@ -39,7 +39,8 @@ static inline int64_t qcs_window_sum(const qcs_sample *samples)
 
 static inline qcs_value qcs_next_baseline(unsigned channel, qcs_setting setting, int64_t sum)
 {
-    const qcs_value mean = (qcs_value)(sum >> (qcs_width(QCS_HOP) - 1)) - (qcs_value)qcs_rom32(qcs_offsets + channel);
+    const qcs_value mean =
+        (qcs_value)(sum >> (qcs_bit_length(QCS_HOP) - 1)) - (qcs_value)qcs_rom32(qcs_offsets + channel);
     const uint32_t grid = UINT32_C(1) << qcs_grid_shift(channel, setting.gain), kept = setting.baseline & (0 - grid);
     return mean - kept + grid <= 2 * grid ? kept : (mean + grid / 2) & (0 - grid);
 }
@@ -49,9 +50,9 @@ static inline qcs_value qcs_next_baseline(unsigned channel, qcs_setting setting,
 /* The exponent of the square root, roughly. */
 static inline int qcs_half_log(uint64_t squares)
 {
-    const unsigned dropped = squares >> 32 ? qcs_width((uint32_t)(squares >> 32)) : 0;
+    const unsigned dropped = squares >> 32 ? qcs_bit_length((uint32_t)(squares >> 32)) : 0;
     const uint32_t top = (uint32_t)(squares >> dropped) | 1;
-    const unsigned length = qcs_width(top);
+    const unsigned length = qcs_bit_length(top);
     return 32 * ((int)(dropped + length) - 2) + (int)(top << (32 - length) >> 26);
 }
 
@@ -69,7 +70,7 @@ static inline uint64_t qcs_window_squares(const qcs_sample *samples)
 /* Levels are measured over blocks of rows. They start as short as a window, and double up to QCS_LEVEL_ROWS. */
 static inline int qcs_next_gain(qcs_chain *chain, unsigned channel, const qcs_sample *samples, int64_t sum)
 {
-    const unsigned rows = chain->meter.rows + (unsigned)QCS_HOP, shift = qcs_width(rows) - 1;
+    const unsigned rows = chain->meter.rows + (unsigned)QCS_HOP, shift = qcs_bit_length(rows) - 1;
     const int gain = chain->now.gains[channel], is_first = !chain->meter.block;
     uint64_t squares = qcs_window_squares(samples);
     if (chain->meter.rows) {

@@ -12,6 +12,7 @@ typedef qcs_chain qcs_frame;
 #include "qcs_quantizer.h"
 #include "qcs_levels.h"
 #include "qcs_tracker.h"
+#include "qcs_period.h"
 #include "qcs_corrections.h"
 
 static inline qcs_sample *qcs_chain_rows(qcs_chain *chain)

@@ -91,6 +91,10 @@ class Codec(_Ending, frozen=True):
     def sample_bits(self) -> int:
         return 16
 
+    def period_of(self, window: np.ndarray) -> int:
+        """How many rows at an end of a stream are repeated beyond it. The window's last row lies at that end."""
+        return 1
+
     def frame_writer(self) -> FrameWriter:
         raise NotImplementedError
 
@@ -144,3 +148,8 @@ class Codec(_Ending, frozen=True):
     @property
     def frame_out(self) -> int:
         return self.hop * self.channels_out
+
+
+def continued(rows: np.ndarray, count: int, period: int) -> np.ndarray:
+    """With `count` more rows, which repeat the last `period`."""
+    return np.concatenate([rows, rows[np.arange(count) % period - period]])

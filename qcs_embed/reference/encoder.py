@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from qcs_embed.codec.stage import continued
 from qcs_embed.model import Model
 from qcs_embed.model import packet as wire
 from qcs_embed.model.packet import Stamp
@@ -63,8 +64,9 @@ class Encoder:
         frames = codec.delay + (1 if unfinished else 0)
         if not frames:
             self._sender.end()
+        period = codec.period_of(rows[-codec.hop :])
         for left in reversed(range(frames)):
-            rows = np.pad(rows, [(0, codec.span * codec.hop - len(rows)), (0, 0)], "edge")
+            rows = continued(rows, codec.span * codec.hop - len(rows), period)
             rows = self._encode_frame(rows, None if left else unfinished or codec.hop)
         self._rows = None
         # Nobody knows how long the sensor now pauses, unless it has just told the next row's time.
@@ -82,6 +84,9 @@ class Encoder:
     def _encode_frame(self, rows: np.ndarray, last_rows: int | None) -> np.ndarray:
         """Returns the rows that later frames need."""
         codec, sender = self.codec, self._sender
+        if not self._age:
+            backward = rows[codec.delay * codec.hop :][::-1]
+            rows = continued(backward, codec.delay * codec.hop, codec.period_of(backward[-codec.hop :]))[::-1]
         span = rows[: codec.span * codec.hop]
         if sender.boot is None:
             for sample in span[-codec.hop :].ravel().tolist():

@@ -50,14 +50,15 @@ CHECKED = (
 
 @cache
 def expected_of(kind):
-    """A signal whose level and offset jump, and then hostile input."""
+    """A signal whose level and offset jump, and hostile input, between two tones."""
     model = MODELS[kind]()
     hop = model.codec.hop
     rows = models.signal(model, 24 * hop).astype(float)
     rows[6 * hop + 3 : 14 * hop] /= 40
     rows[10 * hop + 5 :] += 9000
     rows = np.clip(rows, -32768, 32767).astype(model.codec.dtype)
-    return Expected(model, np.vstack([rows, stimuli.hostile(model)]))
+    tone = np.int16(9000 * np.sin(np.arange(3 * hop) * 0.7))[:, None].repeat(model.codec.channels_in, 1)
+    return Expected(model, np.vstack([tone, rows, stimuli.hostile(model), tone]))
 
 
 @pytest.mark.parametrize(

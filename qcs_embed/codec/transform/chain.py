@@ -8,6 +8,7 @@ from qcs_embed import limits
 from qcs_embed.codec.checks import need
 from qcs_embed.codec.rangecoder import RangeReader, RangeWriter
 from qcs_embed.codec.stage import Codec, FrameReader, FrameWriter, Stage
+from qcs_embed.codec.transform import edges
 from qcs_embed.codec.transform.contexts import SIZE_FRACTION
 from qcs_embed.codec.transform.entropy import Layout, LevelCoder, LevelContext
 from qcs_embed.codec.transform.fixed_point import expand
@@ -91,6 +92,9 @@ class TransformCodec(Codec, tag="transform", frozen=True):
         levels = ((rng.geometric(1 / (1 + means), shape) - 1) * rng.choice([-1, 1], shape)).astype(np.int32)
         samples, _ = self.synthesise(levels, stacked([self.scaling.resting()] * frames), None)
         return samples.swapaxes(1, 2).reshape(-1, self.channels_in).astype(self.dtype)
+
+    def period_of(self, window: np.ndarray) -> int:
+        return edges.period(window) if self.span > 1 else 1
 
     def frame_writer(self) -> FrameWriter:
         return _Writer(self)

@@ -6,6 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from qcs_embed.codec.stage import continued
+from qcs_embed.codec.transform import edges
+
 END_SHARE = 0.2  # of a sample. The ends of a stream can cost far more than the rest, so they are drawn apart
 
 
@@ -56,12 +59,22 @@ def sample(segments: Sequence[np.ndarray], longest_hop: int, samples: int) -> li
     return _spread(middles, round((1 - END_SHARE) * budget / mean_length)) + _spread(heads, ends) + _spread(tails, ends)
 
 
+def _padded(segment: np.ndarray, start: int, stop: int, hop: int) -> np.ndarray:
+    """These rows, of which some may lie beyond the ends."""
+    rows = segment[max(start, 0) : stop]
+    if stop > len(segment):
+        rows = continued(rows, stop - len(segment), edges.period(rows[-hop:]))
+    if start < 0:
+        rows = continued(rows[::-1], -start, edges.period(rows[:hop][::-1]))[::-1]
+    return rows
+
+
 def framed(stretches: Sequence[Stretch], hop: int, span: int) -> Framed:
     """As the packet layer frames them. A lapped stretch starts a frame early, which counts only at a true start."""
     parts, before = [], None
     for segment, start, stop, weight in stretches:
         firsts = np.arange(start - (span - 1) * hop, stop, hop)
-        rows = segment[np.clip(np.arange(firsts[0], firsts[-1] + span * hop), 0, len(segment) - 1)]
+        rows = _padded(segment, firsts[0], firsts[-1] + span * hop, hop if span > 1 else 1)
         spans = sliding_window_view(rows, span * hop, 0)[::hop].swapaxes(1, 2)
         counted = np.where(firsts < start, 0, np.minimum(stop - firsts, hop))
         weights = np.where((firsts < start) & (start > 0), 0, weight)

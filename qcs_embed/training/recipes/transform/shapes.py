@@ -65,7 +65,7 @@ def ram(shape: Shape, sensor: Sensor, level_bytes: int = 2) -> int:
 
 
 def flash(shape: Shape, sensor: Sensor) -> int:
-    code = (21_000 if shape.lean else 23_000) + (4_500 if shape.trellis else 0) + (1_500 if sensor.follows else 0)
+    code = (22_500 if shape.lean else 25_500) + (4_000 if shape.trellis else 0) + (1_500 if sensor.follows else 0)
     tables = 13 * shape.hop // 2 if shape.span > 1 else 0
     usual = 0 if shape.lean else 9 * shape.hop * sensor.channels // 8
     mix = 1_000 + 2 * shape.mixes * (sensor.channels + 3) ** 2 if shape.mixes else 0
@@ -76,12 +76,12 @@ def cycles(shape: Shape, sensor: Sensor, load: Load) -> float:
     """For each sample."""
     several, lapped = sensor.channels > 1, shape.span > 1
     transforms = 86 + 10 * (shape.hop.bit_length() - 2) + 1_200 / shape.hop if lapped else 68 + 2_000 / shape.hop
-    transforms += (10 if several else 0) + (8 if sensor.follows else 0)
+    transforms += (5 if several else 0) + (8 if sensor.follows else 0)
     if shape.mixes:
         transforms += 47 + sensor.channels * (2.5 + 4.6 * load.nonzero)
     quantizing = load.searched * (180 if shape.trellis else 60)
 
-    groups = (18 if lapped else 2 + 35 * load.coded) + (8 if several else 0) + (0 if shape.memory is None else 21)
+    groups = (18 if lapped else 2 + 35 * load.coded) + (4 if several else 0) + (0 if shape.memory is None else 21)
     each_level = (100 if shape.lean else 135) + (45 if several else 0)
     if shape.units:
         groups += 22 if lapped else 25 * load.coded

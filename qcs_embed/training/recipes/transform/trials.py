@@ -14,6 +14,7 @@ from qcs_embed.codec.transform.guard import SparseGuard
 from qcs_embed.codec.transform.quantizers import ONE, Rounding, Trellis
 from qcs_embed.codec.transform.scaling import Setting
 from qcs_embed.codec.transform.signal_path import SignalPath
+from qcs_embed.reference.bodies import NEXT_FRAME_BITS_PER_BYTE
 from qcs_embed.training.candidates import BUDGET_MARGIN, allowance
 from qcs_embed.training.problem import Problem
 from qcs_embed.training.recipes.transform import excerpts, level_coder, mixing, quantizer, shapes, steps, tables
@@ -26,6 +27,7 @@ QUANTIZER_SAMPLES = 150_000  # enough to fit the penalties and find the step
 HEADROOM = 4  # of levels over the largest in training, where RAM allows
 GAP_CLASSES = 31  # up to the longest frame
 PACKET_BITS, SMALL_PACKET_BITS, PART_BITS = 72, 48, 28  # what the packet layer adds, roughly
+WRITTEN_AGAIN = 0.4  # the share of packets that end on a frame which was tried and did not fit
 SMALL_PACKET, MOST_FRAMES = 112, 1024
 
 
@@ -131,10 +133,12 @@ class Workshop:
             8 * size - header,
             (self.problem.max_delay(shape.hop, shape.span) or MOST_FRAMES * shape.hop) // shape.hop,
         )
-        ages, age, used = [], 0, math.inf
+        ages, age, used, last = [], 0, math.inf, 0.0
         for frame, opening in zip(bits.tolist(), opens.tolist(), strict=True):
-            age, used = (0, frame) if opening or used + frame > room or age + 1 == most else (age + 1, used + frame)
+            full = used + max(frame, NEXT_FRAME_BITS_PER_BYTE * last / 8) > room or age + 1 == most
+            age, used = (0, frame) if opening or full else (age + 1, used + frame)
             ages.append(age)
+            last = frame
         parts = np.where(bits > room, np.ceil((bits + header) / (8 * size - PART_BITS)), 0)
         return np.array(ages), np.where(ages, 0, header) + PART_BITS * parts
 
@@ -189,7 +193,7 @@ class Workshop:
             wanted = (sample.factor * steps.STEP_IN_RMS) ** -2
             bits += max(wanted * math.log(max(error, 1e-9) / wanted) / quantizer.BIT_PRICE, -bits / 4)
         corrected = np.mean(np.abs(sample.errors) > sparse_guard.bound[:, None])
-        written_again = np.mean((ages == 0) & (np.roll(frame_bits, 1) < 8 * self.sensor.packet))
+        written_again = WRITTEN_AGAIN * np.mean((ages == 0) & (frame_bits < 4 * self.sensor.packet))
         load = Load(sample.searched, symbols.coded.mean(), np.mean(sample.levels != 0), corrected, written_again)
         return Trial(shape, codec, sample.factor, bits, guard_share, load)
 
