@@ -48,7 +48,7 @@ def predictive(
         weights=draw(-weight, weight, banks, taps, dtype=f"int{bits}"),
         biases=draw(-(2**31), 2**31 - 1, banks) if wild else draw(0, 4096, banks),
         adaptive_taps=adaptive_taps,
-        rates=draw(0, 2**30 if wild else 2**19),
+        rates=np.where(np.arange(channels) == 2, 0, draw(0, 2**30 if wild else 2**19)),
         neighbour_shifts=draw(0, 31 if wild else 2),
     )
     steps = np.array(steps, np.int32)

@@ -13,7 +13,8 @@
 #define QCS_THRESHOLDS 2u /* of activity */
 #define QCS_SIDES 2u
 #define QCS_ADAPTIVE_TAPS 4u
-#define QCS_FULL_MIX 1 /* whether any scale needs more than the fast mean */
+#define QCS_ALL_ADAPT 0 /* whether no channel has a rate of 0 */
+#define QCS_FULL_MIX 1  /* whether any scale needs more than the fast mean */
 #define QCS_FAST_SHIFT 1
 #define QCS_SLOW_SHIFT 4
 #define QCS_TABLE_SETS 2

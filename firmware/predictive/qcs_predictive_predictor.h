@@ -17,6 +17,12 @@ typedef struct {
     qcs_sample value, trained; /* with the adaptive filter, and without it */
 } qcs_prediction;
 
+/* If not, its adaptive weights stay 0, and there is no need to run them. */
+QCS_INLINE int qcs_adapts(unsigned channel)
+{
+    return QCS_ALL_ADAPT || QCS_CONSTANT(channel, rate);
+}
+
 QCS_INLINE unsigned qcs_bank_at(const qcs_channel *state, unsigned phase, unsigned channel)
 {
     if (phase < QCS_COLD_BANKS)
@@ -43,10 +49,12 @@ QCS_INLINE qcs_prediction qcs_predict(qcs_context *loop, unsigned phase, unsigne
     prediction.trained = qcs_clamp_sample(base + ((qcs_wide)total >> QCS_WEIGHT_BITS));
 #if QCS_ADAPTIVE_TAPS
     state->misses[0] = (qcs_sample)((int32_t)loop->last_miss >> QCS_CONSTANT(channel, neighbour_shift));
-    QCS_UNROLL_BY(16)
-    for (unsigned tap = 0; tap < QCS_ADAPTIVE_TAPS; tap++) {
-        const int32_t weight = (int32_t)state->weights[tap] >> (QCS_ADAPTIVE_WEIGHT_BITS - QCS_WEIGHT_BITS);
-        total += (qcs_unsigned)((qcs_wide)weight * state->misses[tap]);
+    if (qcs_adapts(channel)) {
+        QCS_UNROLL_BY(16)
+        for (unsigned tap = 0; tap < QCS_ADAPTIVE_TAPS; tap++) {
+            const int32_t weight = (int32_t)state->weights[tap] >> (QCS_ADAPTIVE_WEIGHT_BITS - QCS_WEIGHT_BITS);
+            total += (qcs_unsigned)((qcs_wide)weight * state->misses[tap]);
+        }
     }
 #endif
     prediction.value = qcs_clamp_sample(base + ((qcs_wide)total >> QCS_WEIGHT_BITS));
@@ -75,6 +83,8 @@ QCS_INLINE void qcs_adapt(qcs_context *loop, unsigned channel, qcs_wide miss, qc
     const int32_t size = QCS_CONSTANT(channel, rate) >> (octaves < 31 ? octaves : 31);
     const uint32_t gain = (uint32_t)(((index > 0) - (index < 0)) * size);
     qcs_sample newer = loop->last_miss = qcs_clamp_sample(miss);
+    if (!qcs_adapts(channel))
+        return;
     const uint32_t before = (uint32_t)state->misses[0];
     state->weights[0] += gain * before;
     QCS_UNROLL_BY(16)

@@ -5,6 +5,14 @@
 #include "qcs_predictive_loop.h"
 #include "qcs_range_reader.h"
 
+#if defined(__GNUC__) && defined(__SSE2__)
+#include <emmintrin.h>
+#endif
+#if defined(__GNUC__) && defined(__x86_64__) && (QCS_ADAPTIVE_TAPS || QCS_TAPS > 16)
+#define QCS_LONG_FILTERS_ON_X86
+#include "qcs_lanes.h"
+#endif
+
 static const uint8_t qcs_symbol_starts[QCS_ESCAPE] QCS_ROM = {
     0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 22, 24, 26, 28, 32, 40, 48, 64, 96};
 
@@ -29,19 +37,37 @@ QCS_INLINE qcs_unsigned qcs_take_escaped(qcs_reader *reader)
     return 0;
 }
 
-QCS_INLINE qcs_unsigned qcs_take_folded(qcs_reader *reader, qcs_table table)
+/* The last symbol whose slots start at or before this one. */
+QCS_INLINE unsigned qcs_symbol_at(const int16_t *starts, int16_t slot)
 {
-    const int16_t slot = (int16_t)qcs_peek(reader);
+#if defined(__GNUC__) && defined(__SSE2__)
+    const __m128i *cells = (const __m128i *)(const void *)starts, slots = _mm_set1_epi16(slot);
+    uint64_t later = UINT64_C(1) << QCS_TABLE_CELLS;
+    for (unsigned half = 0; half < 2; half++) {
+        const __m128i first = _mm_cmpgt_epi16(_mm_loadu_si128(cells + 2 * half), slots);
+        const __m128i second = _mm_cmpgt_epi16(_mm_loadu_si128(cells + 2 * half + 1), slots);
+        later |= (uint64_t)_mm_movemask_epi8(_mm_packs_epi16(first, second)) << 16 * half;
+    }
+    return (unsigned)__builtin_ctzll(later) - 1;
+#else
     int16_t later = 0; /* counted over the whole table, which compilers turn into a few vector compares */
     for (unsigned cell = 0; cell < QCS_TABLE_CELLS; cell++)
-        later = (int16_t)(later + (qcs_rom16(table.starts + cell) > slot));
-    const unsigned symbol = QCS_TABLE_CELLS - 1 - (unsigned)later;
+        later = (int16_t)(later + (qcs_rom16(starts + cell) > slot));
+    return QCS_TABLE_CELLS - 1 - (unsigned)later;
+#endif
+}
+
+QCS_INLINE qcs_unsigned qcs_take_folded(qcs_reader *reader, qcs_table table)
+{
+    const unsigned symbol = qcs_symbol_at(table.starts, (int16_t)qcs_peek(reader));
     if (symbol > QCS_ESCAPE) {
         reader->malformed = 1;
         return 0;
     }
     const int32_t start = qcs_rom16(table.starts + symbol);
     qcs_take(reader, (uint32_t)start, (uint32_t)(qcs_rom16(table.starts + symbol + 1) - start));
+    if (symbol < QCS_SINGLES && !table.raw_bits) /* the same, without waiting for two tables */
+        return symbol;
     if (symbol == QCS_ESCAPE)
         return qcs_take_escaped(reader);
     const qcs_unsigned high = qcs_rom8(qcs_symbol_starts + symbol);
@@ -97,9 +123,21 @@ static inline void qcs_take_notches(qcs_reader *reader, qcs_context *loop)
 }
 #endif
 
+#ifdef QCS_LONG_FILTERS_ON_X86
+/* The same C, which wider vectors make a quarter faster. */
+QCS_APART __attribute__((target("avx2"))) void qcs_take_rows_avx2(qcs_reader *reader, qcs_context *loop,
+                                                                  qcs_sample *rows)
+{
+    qcs_take_rows(reader, loop, 0, 1, rows);
+}
+#endif
+
 static inline void qcs_chain_prepare(qcs_scratch *scratch)
 {
     (void)scratch;
+#ifdef QCS_LONG_FILTERS_ON_X86
+    scratch->kernel = qcs_best_kernel();
+#endif
 }
 
 /* Frames do not overlap, so each gives rows. */
@@ -115,6 +153,10 @@ static inline void qcs_chain_read(qcs_reader *reader, qcs_scratch *scratch, unsi
 #endif
     if (context < QCS_WARM_CONTEXT)
         qcs_take_rows(reader, loop, context, 0, rows);
+#ifdef QCS_LONG_FILTERS_ON_X86
+    else if (scratch->kernel != QCS_KERNEL_PORTABLE)
+        qcs_take_rows_avx2(reader, loop, rows);
+#endif
     else
         qcs_take_rows(reader, loop, context, 1, rows);
     qcs_end_frame(loop);

@@ -14,6 +14,7 @@ from qcs_embed.verification.budgeting import cost_on_m4, overruns
 
 # Modules of recipes/, each with fit(problem) -> Trained | None.
 RECIPES = ("predictive", "transform", "look_back", "variable_rate")
+EXACT_RECIPES = ("predictive",)  # the others would send a lossy copy first, and then its errors
 WIDE_RECIPES = ("predictive", "transform")  # those that take 32-bit samples
 
 OUT_OF_REACH = 1.25  # times the budget: more than a second try with a tighter one could make up
@@ -65,6 +66,8 @@ def choose(problem: Problem) -> Trained:
 
 
 def _recipes(problem: Problem) -> tuple[str, ...]:
+    if problem.options.lossless:
+        return EXACT_RECIPES
     if problem.sample_bits == 32:
         return WIDE_RECIPES
     return ("variable_rate",) if problem.options.latents else RECIPES

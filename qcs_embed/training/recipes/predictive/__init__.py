@@ -45,9 +45,8 @@ def fit(problem: Problem) -> Trained | None:
     def rescaled(factor: float) -> PredictiveCodec:
         return msgspec.structs.replace(best.codec, quantizer=search.bench.quantizer(best.design, factor))
 
-    if problem.target.nmse_db is None:
-        return Trained(best.codec, best.codec.describe())
-    return Trained(rescaled(land(problem, rescaled, best.factor)), best.codec.describe(), rescaled)
+    codec = best.codec if problem.target.nmse_db is None else rescaled(land(problem, rescaled, best.factor))
+    return Trained(codec, codec.describe(), None if problem.target.rms is None else rescaled)
 
 
 def _search(problem: Problem) -> Search | None:
@@ -72,7 +71,9 @@ def _search(problem: Problem) -> Search | None:
 def _fits_when_built(problem: Problem, step: Step) -> bool:
     if (np.array(step.footprint) < SURELY_FITS * np.array(allowance(problem))).all():
         return True
-    cost = cost_on_m4(problem.model(step.codec), problem.validation_inputs[0])
+    # Larger errors take more cycles, so the budget must hold on the roughest recording.
+    roughest = max(problem.validation_inputs, key=lambda x: np.log1p(np.abs(np.diff(x.astype(float), axis=0))).mean())
+    cost = cost_on_m4(problem.model(step.codec), roughest)
     return bool((np.array([cost.cycles / step.codec.frame_in, cost.flash, cost.ram]) <= allowance(problem)).all())
 
 
@@ -124,6 +125,7 @@ def _hop(channels: int, packet_rows: float, max_rows: int | None) -> int:
     hop = min(hop, max(int(packet_rows / 2), 1))  # a frame that is split over packets is lost with any of them
     if max_rows is None or max_rows > 2 * packet_rows:
         return hop
+    hop = min(hop, max_rows)
     # Each row that the latency allows and no frame fills makes the header dearer.
     return max(range(max(hop // 2, 1), 2 * hop + 1), key=lambda rows: (max_rows // rows * rows, -abs(rows - hop)))
 

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from qcs_embed.codec.predictive import PredictiveCodec
 from qcs_embed.codec.predictive.entropy import RECALL_CONTEXTS
 
@@ -60,7 +62,9 @@ def footprint(codec: PredictiveCodec, bits: float, packet: int) -> Footprint:
     cycles = 60 + 5 * bits + 110 * large_errors + 15 * entropy.full_mix + 20 * (channels > 2) + 300 / codec.frame_in
     cycles += 3.5 * predictor.taps if predictor.taps <= 8 else 25 + 2.3 * predictor.taps
     cycles += (12 + 5 * predictor.thresholds.shape[1]) * bool(predictor.thresholds.size) + 8 * (predictor.sides - 1)
-    cycles += (25 + 11.5 * predictor.adaptive_taps) * bool(predictor.adaptive_taps) + 8 * predictor.mean_shifts.any()
+    cycles += (25 + 11.5 * predictor.adaptive_taps) * bool(predictor.adaptive_taps) * np.mean(
+        predictor.rates > 0
+    ) + 8 * predictor.mean_shifts.any()
     cycles += (30 + 12 * bits) * codec.quantizer.lossy.any() + 20 * bool(codec.quantizer.stretch)
     cycles += 60 * (codec.grid.whole > 1).mean() + (60 + 6 * entropy.recalls.mean()) * bool(entropy.most_recalls)
     rewritten = min(bits * codec.frame_in / (8 * packet), 1)  # the frame that overflows a packet is coded twice

@@ -82,7 +82,8 @@ class Search:
         """As a share of the bits, after the price of what it adds."""
         bits, new, old = self.best.bits[1].mean() + 1e-3, self.footprint(trial), self.footprint(self.best)
         price = max(self.bench.target.bits_per_cycle / bits, LEAST_PRICE)
-        adapts = bool(trial.design.adaptive_taps) - bool(self.best.design.adaptive_taps)
+        adapts = float(bool(trial.design.adaptive_taps) - bool(self.best.design.adaptive_taps))
+        adapts *= np.mean([not style.holds for style in trial.design.styles])
         added = price * (new.cycles - old.cycles) + FLASH_PRICE * (new.flash - old.flash) - ADAPTING_WORTH * adapts
         return float(-self.excess(trial)[data].mean() / bits - added)
 
