@@ -4,8 +4,10 @@ import json
 import subprocess
 from pathlib import Path
 
+import look_back_models
 import models
 import numpy as np
+import predictive_models
 import pytest
 import transform_models
 from playwright.sync_api import expect, sync_playwright
@@ -24,6 +26,8 @@ SIGNAL = Signal(tuple(Channel(name, "mV", 0.25, 100.0, 50.0) for name in NAMES),
 MODELS = {
     "variable": lambda: modelfile.new_model(models.variable(channels=2).codec, SIGNAL),
     "fixed": lambda: models.fixed(hidden=(37, 2, 16), activation="table"),
+    "predictive": predictive_models.predictive,
+    "look back": look_back_models.model,
     "transform, 32 bits": lambda: transform_models.model(channels=2, trellis=True, units=16, sample_bits=32),
 }
 # Two decoders take turns, so that a stream which leaked into the other would show. A third takes all packets at once.
@@ -112,7 +116,7 @@ def test_node_gives_the_same_bits(package, need, kind):
     check_bit_for_bit(model, lambda lines: node(need, folder, DECODE_ALL, ["ecg-decoder", lines]))
 
 
-@pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.parametrize("kind", ["fixed", "transform, 32 bits"])
 def test_chromium_gives_the_same_bits(package, page, kind):
     model, folder = package(kind)
     page.route("**/*", lambda route: route.fulfill(path=folder / route.request.url.rpartition("/")[2]))

@@ -3,6 +3,7 @@
 import codecs
 import io
 import mmap
+import os
 import shutil
 import tempfile
 import zlib
@@ -39,14 +40,14 @@ def write(packets: Iterable[bytes], path: Path) -> tuple[int, int]:
 def read(path: Path) -> Iterator[StoredPacket]:
     """The packets in the file's order. Lines and messages that are plainly something else are passed over."""
     with _seekable(path) as file:
-        if not file.read(1):
+        # Nothing may be read yet: on Windows, mmap rewinds the file behind its buffer's back.
+        if not os.fstat(file.fileno()).st_size:
             return
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             if serial_log.holds_frames(data):
                 yield from serial_log.read(data)
                 return
             is_wide = data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # as PowerShell's > writes
-        file.seek(0)
         try:
             with io.TextIOWrapper(file, "utf-16" if is_wide else "utf-8-sig", errors="replace") as text:
                 yield from _read_text(text)
