@@ -39,8 +39,7 @@ class Need(NamedTuple):
 
     @property
     def resolution(self) -> float | None:
-        """The last decimal place, where the readings have one."""
-        return None if self.readings.places is None else 10.0**-self.readings.places
+        return self.readings.resolution
 
 
 def as_counts(need: Need) -> Conversion | None:
@@ -60,6 +59,8 @@ def narrow(need: Need) -> Conversion:
     reach = max([need.peak * (1 if need.stated else HEADROOM), *(abs(code - middle) for code in need.wild)])
     if not reach:
         return for_constant(middle, need.resolution)
+    if not need.stated and need.readings.places != 0:  # A supply that hardly moved in training may yet run down.
+        reach = max(reach, abs(middle))
     wanted = max(min(reach / 32766, need.precision), need.finest)
     own = need.resolution if need.readings.places == 0 else need.readings.step or need.resolution
     if own and own >= need.finest and 2 * own > wanted:
@@ -87,6 +88,9 @@ def for_constant(value: float, resolution: float | None) -> Conversion:
 def wide(need: Need) -> Conversion:
     """For 32 bits."""
     low, high = need.limits
+    for offset in (0, 2**31):
+        if need.resolution == 1 and offset - 2**31 <= low and high < offset + 2**31:
+            return Conversion(1.0, float(offset))
     if need.resolution and high - low <= WIDE_CODES * need.resolution:
         near_zero = max(-low, high) <= WIDE_CODES * need.resolution
         return Conversion(need.resolution, 0.0) if near_zero else on_decimals(need)

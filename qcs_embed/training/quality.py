@@ -20,9 +20,11 @@ from qcs_embed.training.target import DEFAULT_BOUND, EXACT_RMS, LEAST_RMS, Targe
 # The default: keep what the sensor resolves.
 NOISE_TIMES = 1.5  # the RMS error, over the noise floor. At 1, a third of the ECG's bits would go to its noise
 DEFAULT_SNR_DB = 20.0  # and this far under the size, for signals that are as flat as noise, and for quiet stretches
+MOST_SNR_DB = 72.0  # but no further, as for a computed signal that has no noise at all
 
 CODES_IN_RMS, CODES_IN_BOUND = 2, 8  # at the least, so that rounding to a code adds only a few percent
 WIDEST_RATIO = 8  # between channels' deviations in codes; one layer's weights must serve them all
+STATE_CODES = 2048  # over its range, for a state whose values lie on no decimal grid
 FEW_STEPS = 4  # under a bound of this many steps, the half step for readings between two would cost too much
 SUPPLY_VOLTS, SUPPLY_SCALE = (2, 48), 2.0**-7  # a whole constant like this, beside decimals, may be 12.0 V or a state
 
@@ -32,12 +34,6 @@ class Wish(NamedTuple):
 
     rms: float | None  # None where only the bound matters
     bound: float | None  # None leaves it to the recipe
-
-    @property
-    def precision(self) -> float:
-        return min(
-            (self.rms or math.inf) / CODES_IN_RMS, math.inf if self.bound is None else self.bound / CODES_IN_BOUND
-        )
 
 
 def plan(
@@ -51,9 +47,12 @@ def plan(
     names = recording.names
     bounds = [0.0] * len(names) if options.lossless else for_each_channel("--max-error", options.max_error, names)
     ranges = for_each_channel("--input-range", options.input_range, names, depth=1)
+    readings = [
+        _with_likely_places(one, readings) if bound == 0 else one for one, bound in zip(readings, bounds, strict=True)
+    ]
     wishes = [_wish(one, bound, nmse_db, options.snr) for one, bound in zip(readings, bounds, strict=True)]
     needs = [
-        Need(one, wish.precision, stated, tuple(codes))
+        Need(one, _precision(one, wish), stated, tuple(codes))
         for one, wish, stated, codes in zip(readings, wishes, ranges, wild, strict=True)
     ]
     for name, need, bound in zip(names, needs, bounds, strict=True):
@@ -76,12 +75,23 @@ def plan(
 
 def network_channels(names: Sequence[str], readings: Sequence[Readings], nmse_db: float) -> tuple[Channel, ...]:
     """For inputs that the user never sees, such as the measurements of a front end."""
-    needs = [Need(one, _wish(one, None, nmse_db, None).precision) for one in readings]
+    needs = [Need(one, _precision(one, _wish(one, None, nmse_db, None))) for one in readings]
     conversions = _conversions(needs, [None] * len(needs), 16, even=True)
     return tuple(
         Channel(name, "", scale, offset, one.deviation or scale)
         for name, one, (scale, offset) in zip(names, readings, conversions, strict=True)
     )
+
+
+def _may_be_a_supply(one: Readings) -> bool:
+    return one.constant and one.places == 0 and SUPPLY_VOLTS[0] <= one.low <= SUPPLY_VOLTS[1]
+
+
+def _with_likely_places(one: Readings, others: Sequence[Readings]) -> Readings:
+    """A constant 3.30 reads as 3.3, so it takes as many places as the finest channel has."""
+    if _may_be_a_supply(one) or (one.constant and one.places):
+        return replace(one, places=max(other.places or 0 for other in others))
+    return one
 
 
 def _ratio(decibels: float) -> float:
@@ -100,7 +110,17 @@ def _wish(readings: Readings, bound: float | None, nmse_db: float | None, snr_db
         return Wish(None, bound)
     if readings.discrete:
         return Wish(None, 0.0)
-    return Wish(min(NOISE_TIMES * readings.noise, readings.size * _ratio(-DEFAULT_SNR_DB)), None)
+    floor = max(NOISE_TIMES * readings.noise, readings.size * _ratio(-MOST_SNR_DB))
+    return Wish(min(floor, readings.size * _ratio(-DEFAULT_SNR_DB)), None)
+
+
+def _precision(readings: Readings, wish: Wish) -> float:
+    """The largest scale that keeps rounding well under the wanted error."""
+    if wish.bound != 0:
+        return min((wish.rms or math.inf) / CODES_IN_RMS, (wish.bound or math.inf) / CODES_IN_BOUND)
+    if readings.constant:
+        return channels.for_constant(readings.low, readings.resolution).scale
+    return readings.resolution or (readings.high - readings.low) / STATE_CODES
 
 
 def _check(name: str, need: Need, bound: float | None, options: TrainOptions) -> None:
@@ -132,32 +152,34 @@ def _too_fine(need: Need, wish: Wish, bound: float | None) -> bool:
         assert need.resolution
         room = 1 if need.stated else channels.HEADROOM / channels.LEAST_HEADROOM
         return need.resolution == 1 or room * need.finest > need.resolution
-    if wish.bound == 0:  # A state with decimals may be rounded, but flags must not.
-        return need.resolution == 1 and need.finest > 1
+    if wish.bound == 0:
+        return need.finest > need.precision
     # A code of up to twice `finest` then errs by about as much as is wanted.
-    return need.finest > max(2 * CODES_IN_RMS * need.precision, need.resolution or 0)
+    return need.finest > max(2 * CODES_IN_RMS * need.precision, need.readings.step or need.resolution or 0)
 
 
 def _conversions(needs: Sequence[Need], bounds: Sequence[float | None], bits: int, even: bool) -> list[Conversion]:
     """With `even`, small channels get finer codes, as a network needs."""
-    if bits == 32:
-        return [channels.wide(need) if need.peak or need.resolution else channels.narrow(need) for need in needs]
     beside_decimals = any(need.readings.places != 0 for need in needs)
 
     def convert(need: Need, bound: float | None) -> Conversion:
-        one = need.readings
         if bound == 0:
-            return channels.as_counts(need) or channels.on_decimals(need)
-        if one.constant and not need.stated and beside_decimals and SUPPLY_VOLTS[0] <= one.low <= SUPPLY_VOLTS[1]:
-            return Conversion(SUPPLY_SCALE, one.low) if one.places == 0 else channels.narrow(need)
-        return channels.narrow(need._replace(precision=need.precision or need.resolution or need.finest))
+            return channels.wide(need) if bits == 32 else channels.as_counts(need) or channels.on_decimals(need)
+        if _may_be_a_supply(need.readings) and beside_decimals and (bits == 32 or not need.stated):
+            return Conversion(SUPPLY_SCALE, need.readings.low)
+        if bits == 16:
+            return channels.narrow(need)
+        return (
+            channels.for_constant(need.readings.low, need.resolution) if need.readings.constant else channels.wide(need)
+        )
 
     first = list(map(convert, needs, bounds))
     widest = max(need.readings.deviation / scale for need, (scale, _) in zip(needs, first, strict=True))
     if not even or not widest:
         return first
     finer = [
-        need._replace(precision=min(need.precision, need.readings.deviation * WIDEST_RATIO / widest)) for need in needs
+        need._replace(precision=min(need.precision, need.readings.deviation * WIDEST_RATIO / widest or math.inf))
+        for need in needs
     ]
     return list(map(convert, finer, bounds))
 

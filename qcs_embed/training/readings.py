@@ -32,6 +32,11 @@ class Readings:
     loudest: float  # the highest RMS of a stretch about its own mean
 
     @property
+    def resolution(self) -> float | None:
+        """The last decimal place, where the readings have one."""
+        return None if self.places is None else 10.0**-self.places
+
+    @property
     def constant(self) -> bool:
         return self.low == self.high
 

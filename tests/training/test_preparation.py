@@ -104,6 +104,20 @@ def test_a_constant_keeps_later_readings_to_their_last_digit(trained, later):
     assert problem.target.bound[1] == 0
 
 
+def test_a_wide_status_word_is_exact_and_a_constant_beside_it_keeps_its_digits():
+    problem = problem_for(RNG.choice([0, 1, 2**31], 8000), np.full(8000, 3.3))
+    assert there_and_back(problem, [2**31 + 5, 3.287])[0] == pytest.approx([2**31 + 5, 3.287], abs=1e-6, rel=0)
+
+
+def test_a_supply_that_only_wavered_may_run_down():
+    assert there_and_back(problem_for(3.3 + 0.002 * NOISE), [2.0])[0, 0] == pytest.approx(2.0, abs=1e-4)
+
+
+def test_a_lossless_constant_takes_the_places_of_the_other_channels():
+    problem = problem_for(TEMPERATURE, np.full(8000, 3.3), lossless=True)
+    assert there_and_back(problem, [21, 3.28])[0, 1] == 3.28
+
+
 @pytest.mark.parametrize("max_error", [{"temp": 0.1, "co2": 20}, (0.1, 20), np.array([0.1, 20])])
 def test_each_channel_gets_its_own_bound(max_error):
     problem = problem_for(TEMPERATURE, np.round(600 + 50 * NOISE), names=("temp", "co2"), max_error=max_error)

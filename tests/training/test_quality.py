@@ -7,8 +7,10 @@ from numpy.testing import assert_array_equal
 from scipy import signal, stats
 
 import qcs_embed as qcs
+from qcs_embed import radio
 from qcs_embed.training import trainer
 from qcs_embed.training.preparation import prepare
+from qcs_embed.verification.budgeting import cost_on_m4
 
 EFFORT = 0.01
 
@@ -159,6 +161,22 @@ def test_no_sample_waits_longer_than_the_latency(options):
     for pushed, row in enumerate(x[:2000].astype(np.int16).reshape(-1, 1, 1), 1):
         assert pushed - arrived <= 90
         arrived += sum(len(decoder.decode(packet, stream).samples) for packet in encoder.push(row))
+
+
+def test_lossless_gives_back_decimals_and_24_bit_counts():
+    x = np.column_stack([heartbeat(4000) / 100, heartbeat(4000, 1) * 4099 - 2**22])
+    assert_array_equal(through(train(x[:3000], lossless=True), x), x)
+
+
+def test_a_link_gives_an_encoder_that_takes_less_energy():
+    link, x = radio.link("ble-247"), heartbeat(20000)
+
+    def joules(model):
+        cycles = cost_on_m4(model, x.astype(np.int16)[:, None]).cycles / model.codec.hop
+        packets = 360 * model.figures.bits_per_sample / 8 / 244
+        return radio.budget(link, packets, 244, 360 * cycles, 360).coded.joules
+
+    assert joules(train(x, nmse=-23, link=link)) < 0.8 * joules(train(x, nmse=-23))
 
 
 def test_a_model_that_misses_its_quality_fails_a_check_and_is_kept(tmp_path, monkeypatch):
