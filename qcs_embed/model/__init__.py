@@ -11,10 +11,9 @@ __all__ = ["Channel", "Figures", "FrontEnd", "Model", "Quality", "Signal"]
 
 @dataclass(frozen=True)
 class Quality:
-    """What was asked of training, and what it took."""
+    """What was asked of training, and the error that it gave."""
 
     asked: str  # as TrainOptions.quality gives it
-    description: str  # of the codec, in words
     rms: tuple[float, ...]  # each channel's error on the validation data, in its own units
     snr_db: float | None = None  # how far the error stays under a stretch's level, if it follows that
 

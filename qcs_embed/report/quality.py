@@ -11,8 +11,7 @@ SAVES_MORE = {
 
 
 def chosen(facts: Facts) -> str:
-    quality = facts.model.figures and facts.model.figures.quality
-    return f"Training took {plain(quality.description) if quality else facts.description}."
+    return f"Training took {facts.description}."
 
 
 def kept(facts: Facts) -> str | None:

@@ -23,7 +23,6 @@ USUAL_SLOPE = 0.8  # dB of error for each dB of step: under 1, since zeros keep 
 @dataclass(frozen=True)
 class Trained:
     codec: Codec
-    description: str = "a network"  # for the summary, as in "an MDCT of 1,024 with a trellis"
     rescaled: Callable[[float], Codec] | None = None  # the same codec at a factor times its step, with no new fit
     float_nmse_db: float | None = None  # of a network, before lowering and with no residuals
     lowering_loss_db: float = 0.0

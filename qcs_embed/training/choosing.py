@@ -88,14 +88,8 @@ def judged(problem: Problem, trained: Trained) -> Candidate:
     counted = max(miss, 0 if problem.target.only_down else -2 * CLOSE_DB)
     bits += counted * min(BITS_PER_DB, SHARE_PER_DB * bits)
     cost = problem.cost(bits, cycles, codec.hop, codec.span)
-    return Candidate(
-        excess,
-        miss > MISSED_DB,
-        _loses_quiet(problem, trained),
-        cost,
-        trained,
-        overruns(trip.model, built, problem.options.budget),
-    )
+    broken = overruns(trip.model, built, problem.options.budget)
+    return Candidate(excess, miss > MISSED_DB, _loses_quiet(problem, trained), cost, trained, broken)
 
 
 def _loses_quiet(problem: Problem, trained: Trained) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qcs_embed import units
 from qcs_embed.errors import InputError
 from qcs_embed.model import Channel
 from qcs_embed.options import TrainOptions, for_each_channel
@@ -70,6 +71,9 @@ def plan(
         # A constant has no deviation. With this one, the asked NMSE keeps it exact.
         deviation = need.readings.deviation if not need.readings.constant else scale * EXACT_RMS / _ratio(nmse_db or 0)
         chosen.append(Channel(names[n], recording.units[n], scale, offset, deviation, exact, bits))
+        low, high = units.input_range(chosen[-1])
+        if need.limits[0] < low or high < need.limits[1]:
+            raise InputError(f"{plain(names[n])} is too small for so wide an --input-range. Give {low:g} to {high:g}.")
     return tuple(chosen), _target(options, chosen, wishes)
 
 
@@ -169,9 +173,9 @@ def _conversions(needs: Sequence[Need], bounds: Sequence[float | None], bits: in
             return Conversion(SUPPLY_SCALE, need.readings.low)
         if bits == 16:
             return channels.narrow(need)
-        return (
-            channels.for_constant(need.readings.low, need.resolution) if need.readings.constant else channels.wide(need)
-        )
+        if need.readings.constant and need.resolution != 1:
+            return channels.for_constant(need.readings.low, need.resolution)
+        return channels.wide(need)
 
     first = list(map(convert, needs, bounds))
     widest = max(need.readings.deviation / scale for need, (scale, _) in zip(needs, first, strict=True))

@@ -114,5 +114,5 @@ def _figures(problem: Problem, trained: Trained, trip: measure.RoundTrip) -> Fig
         baselines=baselines.curves(problem.signal, problem.train, problem.validation, point, problem.target.max_rows),
         lowering_loss_db=trained.lowering_loss_db,
         packet=problem.options.packet,
-        quality=Quality(problem.options.quality, trained.description, rms, problem.target.snr_db),
+        quality=Quality(problem.options.quality, rms, problem.target.snr_db),
     )

@@ -23,7 +23,6 @@ from qcs_embed.training.nn.loop import array, descend, snapshot, tensor
 from qcs_embed.training.nn.networks import Refined, layer_sizes, optimizer_for, principal_axes
 from qcs_embed.training.problem import Problem
 
-DESCRIPTION = "networks around a companded quantizer, at a fixed rate"
 LATENT_SCALE, CODE_SCALE = 4096, 2048  # so that int16 holds tanh's argument up to 8, and code words up to 16
 MOST_BITS = MAX_LEVELS.bit_length() - 1  # for one latent
 LEAST_VARIANCE = 1e-4  # of the largest: weaker directions are noise, and must not be blown up
@@ -129,7 +128,7 @@ def fit(problem: Problem) -> Trained:
     nmse, network = descent(shape, steps, "training")
     trained = with_int8(problem, partial(_lower, problem, network, x, y), nmse, spare, planned(shape))
     tolerance = tuning.FRONT_END_TOLERANCE if problem.signal.front_end else tuning.FIXED_TOLERANCE
-    return replace(trained, codec=with_guard(problem, trained.codec, tolerance), description=DESCRIPTION)
+    return replace(trained, codec=with_guard(problem, trained.codec, tolerance))
 
 
 def _allocations(problem: Problem, variances: np.ndarray) -> tuple[list[tuple[int, ...]], float]:

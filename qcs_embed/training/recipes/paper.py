@@ -123,7 +123,7 @@ def fit(problem: Problem) -> Trained:
     nmse = float_nmse_db(problem, lambda y: array(network(tensor(y, network))))
     trained = with_int8(problem, partial(_lower, problem, network, y), nmse, spare)
     codec = with_guard(problem, trained.codec, tuning.PAPER_TOLERANCE)
-    return replace(trained, codec=codec, description="the paper's networks")
+    return replace(trained, codec=codec)
 
 
 def _batches(

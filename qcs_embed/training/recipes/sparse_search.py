@@ -64,7 +64,7 @@ def fit(problem: Problem) -> Trained:
     found[:, :atoms] = np.round(codebook[thresholds.searchsorted(found[:, :atoms])])
     float_db = problem.error_db([scatter(found, length)])
     loss = integer_nmse_db(problem, codec) - float_db
-    return Trained(with_guard(problem, codec, tuning.FRONT_END_TOLERANCE), "a sparse search", None, float_db, loss)
+    return Trained(with_guard(problem, codec, tuning.FRONT_END_TOLERANCE), None, float_db, loss)
 
 
 def _search(encoder: Network, matrix: np.ndarray, atoms: int, noise: float) -> Pursuit:

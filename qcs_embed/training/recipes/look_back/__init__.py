@@ -57,7 +57,7 @@ def fit(problem: Problem) -> Trained | None:
         return None
     fitting.settings = fitting.settings._replace(factor=fitting.settings.factor * land(problem, fitting.codec))
     codec = fitting.codec()
-    return Trained(codec, codec.describe(), fitting.codec)
+    return Trained(codec, fitting.codec)
 
 
 def _can_serve(problem: Problem) -> bool:

@@ -46,7 +46,7 @@ def fit(problem: Problem) -> Trained | None:
         return msgspec.structs.replace(best.codec, quantizer=search.bench.quantizer(best.design, factor))
 
     codec = best.codec if problem.target.nmse_db is None else rescaled(land(problem, rescaled, best.factor))
-    return Trained(codec, codec.describe(), None if problem.target.rms is None else rescaled)
+    return Trained(codec, None if problem.target.rms is None else rescaled)
 
 
 def _search(problem: Problem) -> Search | None:

@@ -57,7 +57,7 @@ def fit(problem: Problem) -> Trained | None:
         pilots.correction *= np.where(uses > pilots.allowed, uses / pilots.uses_of(best), 1)
     assert best
     trial = fitted[best.shape]
-    return Trained(trial.codec, trial.codec.describe(), partial(_rescaled, problem, trial))
+    return Trained(trial.codec, partial(_rescaled, problem, trial))
 
 
 def _uses(problem: Problem, codec: TransformCodec, estimate: np.ndarray, allowed: np.ndarray) -> np.ndarray:

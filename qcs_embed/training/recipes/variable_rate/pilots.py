@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -53,8 +52,7 @@ def _trained(problem: Problem, family: Sequence[shapes.Shape]) -> Trained:
     steps = min(tuning.VARIABLE_STEPS, tuning.FEWEST_VARIABLE_STEPS + tuning.STEPS_PER_SAMPLE * problem.samples)
     descent = Descent(problem, shape)
     descent.run(max(1, round(options.effort * steps)), "training")
-    description = f"a learned filter bank and entropy model, over windows of {shape.hop} rows"
-    return replace(land(descent, spare_cycles), description=description)
+    return land(descent, spare_cycles)
 
 
 def untrained(problem: Problem, shape: shapes.Shape) -> NetworkCodec:
