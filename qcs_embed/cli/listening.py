@@ -7,13 +7,24 @@ import signal
 from contextlib import ExitStack
 from pathlib import Path
 from threading import Event
+from typing import Any
 
 from qcs_embed.cli.shared import Commands, say
 from qcs_embed.errors import InputError
 from qcs_embed.framing import BAUD
+from qcs_embed.support.wording import listed
 
 # Each of these options means nothing without the other.
-_NEEDS = {"baud": "serial", "topic": "mqtt", "port": "mqtt", "client_id": "mqtt", "append": "out", "key": "cert"}
+_NEEDS = {
+    "baud": "serial",
+    "topic": "mqtt",
+    "port": "mqtt",
+    "client_id": "mqtt",
+    "append": "out",
+    "key": "cert",
+    "backlog": "influx",
+}
+_FORMATS = {".csv": "csv", ".lp": "influx"}  # by a file's suffix
 
 
 def add_parsers(commands: Commands) -> None:
@@ -29,11 +40,15 @@ def add_parsers(commands: Commands) -> None:
     add("--port", action="append", type=int, metavar="FPORT", help="repeatable: the LoRaWAN ports to decode")
     add("--client-id", metavar="ID", help="have the broker keep messages while the receiver is away")
     add("--max-devices", type=int, metavar="N", help="streams to remember (default 20000)")
-    add = parser.add_argument_group("output: standard output, unless --out or --publish is given").add_argument
+    add("--sample-rate", type=float, metavar="HZ", help="for the rows' times, where a model states none")
+    add = parser.add_argument_group("output: standard output, unless --out, --publish or --influx is given").add_argument
     add("--out", type=Path, metavar="FILE")
-    add("--append", action="store_true", help="add to a file that exists")
-    add("--format", choices=("jsonl", "csv"), help="default: csv if FILE ends so, else jsonl")
+    add("--append", action="store_true", help="go on with a file that exists, and write no row of it again")
+    add("--format", choices=("jsonl", "csv", "influx"), help="default: csv for .csv, influx for .lp, else jsonl")
     add("--publish", metavar="URL", help="mqtt://USER@HOST:PORT/PREFIX; the password in QCS_PUBLISH_PASSWORD")
+    add("--influx", metavar="URL", help="InfluxDB's write URL, with its db or bucket; the token in QCS_INFLUX_TOKEN")
+    add("--measurement", default="qcs", metavar="NAME", help="of the points for InfluxDB (default qcs)")
+    add("--backlog", type=Path, metavar="FOLDER", help="where points wait while InfluxDB is away")
     add = parser.add_argument_group("TLS").add_argument
     add("--ca-file", type=Path, metavar="PEM", help="an issuer to trust besides the system's")
     add("--cert", type=Path, metavar="PEM", help="the client's certificate")
@@ -42,11 +57,12 @@ def add_parsers(commands: Commands) -> None:
 
 def _check(arguments: argparse.Namespace) -> None:
     if any("://" in path for path in arguments.models):
-        raise InputError("A URL stands where a MODEL should. Put --mqtt or --publish before it.")
+        raise InputError("A URL stands where a MODEL should. Put --mqtt, --publish or --influx before it.")
     for option, needed in _NEEDS.items():
         if getattr(arguments, option) and not getattr(arguments, needed):
             raise InputError(f"--{option.replace('_', '-')} goes with --{needed}. Give that too, or leave it out.")
-    secure = any(url and url.lower().startswith("mqtts:") for url in (arguments.mqtt, arguments.publish))
+    urls = arguments.mqtt, arguments.publish, arguments.influx
+    secure = any(url and url.lower().startswith(("mqtts:", "https:")) for url in urls)
     if (arguments.ca_file or arguments.cert) and not secure:
         raise InputError("A certificate was given, but no URL asks for TLS. Start the broker's with mqtts://.")
 
@@ -66,6 +82,7 @@ def _stop_on_signals(stop: Event) -> None:
 def _listen(arguments: argparse.Namespace) -> None:
     from qcs_embed import gateway
     from qcs_embed.host.exports import open_decoder
+    from qcs_embed.recording import ReadOptions
 
     def broker(url: str, variable: str) -> gateway.Broker:
         return gateway.Broker.parse(url, os.environ.get(variable), arguments.ca_file, arguments.cert, arguments.key)
@@ -81,16 +98,32 @@ def _listen(arguments: argparse.Namespace) -> None:
     if target and arguments.mqtt:
         gateway.check_no_feedback(topics, target)
     decoders = [open_decoder(path) for path in arguments.models]
-    receiver = gateway.Receiver(decoders, arguments.port or (), arguments.max_devices)
+    rate, shared = ReadOptions(sample_rate=arguments.sample_rate).sample_rate, gateway.is_shared(topics)
+    receiver = gateway.Receiver(decoders, arguments.port or (), arguments.max_devices, rate, shared)
+    form = arguments.format or _FORMATS.get(out.suffix.lower() if out else "")
+    if untimed := listed(receiver.untimed_models):
+        if arguments.influx or form == "influx":
+            raise InputError(f"InfluxDB needs each row's time, but model {untimed} has no rate. Give --sample-rate.")
+        say(f"Model {untimed} has no sample rate, so its rows get only their packet's arrival. Give --sample-rate.")
+    if shared:
+        say("The subscription is shared, so no loss is reported. To find any, decode all receivers' records together.")
 
     with ExitStack() as stack:
         stack.callback(lambda: say(receiver.summary()) if receiver.counts else None)
-        outputs = []
-        if out or arguments.format or not target:
-            as_csv = arguments.format == "csv" if arguments.format else out and out.suffix.lower() == ".csv"
-            place = out, arguments.append
-            file = gateway.open_csv(receiver.columns, *place) if as_csv else gateway.open_json_lines(*place)
+        outputs: list[Any] = []
+        if out or form or not (target or arguments.influx):
+            if form == "csv":
+                file = gateway.open_csv(receiver.columns, out, arguments.append)
+            elif form == "influx":
+                file = gateway.open_line_protocol(out, arguments.append, arguments.measurement)
+            else:
+                file = gateway.open_json_lines(out, arguments.append)
             outputs.append(stack.enter_context(file))
+        if arguments.influx:
+            tls = gateway.tls_context(arguments.ca_file, arguments.cert, arguments.key)
+            token = os.environ.get("QCS_INFLUX_TOKEN")
+            influx = gateway.Influx(arguments.influx, token, arguments.measurement, tls, arguments.backlog)
+            outputs.append(stack.enter_context(influx))
         if target:
             outputs.append(stack.enter_context(gateway.Publisher(target, stop)))
         _stop_on_signals(stop)

@@ -1,14 +1,16 @@
 """The live receiver: a source gives messages, a Receiver turns them into records, and outputs take those."""
 
-from qcs_embed.gateway.broker import Broker
+from qcs_embed.gateway.broker import Broker, tls_context
 from qcs_embed.gateway.messages import Uplink
-from qcs_embed.gateway.mqtt import Publisher, check_no_feedback, from_mqtt
-from qcs_embed.gateway.outputs import open_csv, open_json_lines
-from qcs_embed.gateway.receiver import Receiver, Record, listen
+from qcs_embed.gateway.mqtt import Publisher, check_no_feedback, from_mqtt, is_shared
+from qcs_embed.gateway.outputs import Influx, open_csv, open_json_lines, open_line_protocol
+from qcs_embed.gateway.receiver import Receiver, listen
+from qcs_embed.gateway.records import Record
 from qcs_embed.gateway.serial_port import from_serial
 
 __all__ = [
     "Broker",
+    "Influx",
     "Publisher",
     "Receiver",
     "Record",
@@ -16,7 +18,10 @@ __all__ = [
     "check_no_feedback",
     "from_mqtt",
     "from_serial",
+    "is_shared",
     "listen",
     "open_csv",
     "open_json_lines",
+    "open_line_protocol",
+    "tls_context",
 ]

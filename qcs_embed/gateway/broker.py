@@ -54,7 +54,7 @@ class Broker:
                 "A broker's URL is mqtt://USER:PASSWORD@HOST:PORT, or mqtts:// for TLS; only the host is required.\n"
                 "In a password, write / as %2F, ? as %3F, # as %23 and % as %25."
             )
-        tls = _tls(ca_file, cert, key) if parts.scheme == "mqtts" else None
+        tls = tls_context(ca_file, cert, key) if parts.scheme == "mqtts" else None
         password = unquote(parts.password) if parts.password else password
         return cls(
             host, port, unquote(parts.path).strip("/"), tls, parts.username and unquote(parts.username), password
@@ -64,7 +64,7 @@ class Broker:
         return f"{self.host}:{self.port}"
 
 
-def _tls(ca_file: Path | None, cert: Path | None, key: Path | None) -> ssl.SSLContext:
+def tls_context(ca_file: Path | None, cert: Path | None, key: Path | None) -> ssl.SSLContext:
     context = ssl.create_default_context()
     try:
         if ca_file:

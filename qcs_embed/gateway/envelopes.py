@@ -28,8 +28,8 @@ def _open(topic: str, payload: bytes) -> Uplink | Unreadable:
     try:
         envelope = _decode(payload)
     except _JSON_ERRORS as error:
-        return Unreadable(topic, f"not an uplink in JSON: {error}")
-    return envelope.uplink() or Unreadable(topic, "JSON with neither end_device_ids nor deviceInfo")
+        return Unreadable(topic, f"not an uplink in JSON: {error}", payload)
+    return envelope.uplink() or Unreadable(topic, "JSON with neither end_device_ids nor deviceInfo", payload)
 
 
 def unwrap(topic: str, payload: bytes) -> Uplink | Unreadable:
@@ -37,4 +37,5 @@ def unwrap(topic: str, payload: bytes) -> Uplink | Unreadable:
     message = _open(topic, payload)
     if 0 < len(message[0]) <= MAX_NAME and message[0].isprintable():
         return message
-    return Unreadable(ascii(topic)[1:-1][:MAX_NAME], f"the device's name is not 1 to {MAX_NAME} printable characters")
+    reason = f"the device's name is not 1 to {MAX_NAME} printable characters"
+    return Unreadable(ascii(topic)[1:-1][:MAX_NAME], reason, payload)

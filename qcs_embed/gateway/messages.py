@@ -18,6 +18,7 @@ class Unreadable(NamedTuple):
 
     origin: str
     reason: str
+    payload: bytes = b""
 
 
 Message = Uplink | BoardReport | Unreadable

@@ -15,27 +15,35 @@ import paho.mqtt.client as paho
 from qcs_embed.errors import CheckError, InputError
 from qcs_embed.gateway.broker import Broker, Connection
 from qcs_embed.gateway.envelopes import UPLINK_TOPICS, unwrap
-from qcs_embed.gateway.messages import PATIENCE, Message, Unreadable
-from qcs_embed.gateway.receiver import Record
+from qcs_embed.gateway.messages import PATIENCE, Message, Unreadable, Uplink
+from qcs_embed.gateway.records import Record
 
 _log = logging.getLogger(__name__)
 _TICK = 0.1  # seconds between looks at the stop flag
 _BATCH = 64  # messages
 _UNCONFIRMED = 256  # records
+_SHARED = re.compile(r"^\$(share/[^/]+|queue)/")  # the second is EMQX's
 _LEVEL = r"[^+#/\x00-\x1f\x7f-\x9f]*"
 
 
 def _read(message: paho.MQTTMessage) -> Message:
     try:
-        return unwrap(message.topic, bytes(message.payload))
+        read = unwrap(message.topic, bytes(message.payload))
     except UnicodeDecodeError:
-        return Unreadable("unknown", "the topic is not UTF-8")
+        return Unreadable("unknown", "the topic is not UTF-8", bytes(message.payload))
+    return read._replace(redelivered=True) if message.dup and isinstance(read, Uplink) else read
+
+
+def is_shared(topics: Sequence[str]) -> bool:
+    """Whether the broker deals these messages out among several receivers."""
+    return any(_SHARED.match(topic) for topic in topics)
 
 
 class _Subscription:
     def __init__(self, broker: Broker, topics: Sequence[str], client_id: str) -> None:
         self.topics, self._lasting = list(topics), bool(client_id)
         self._inbox, self._ended = list[paho.MQTTMessage](), False
+        self._warned = False
         self.connection = Connection(broker, client_id, self._subscribe)
         self.client = self.connection.client
         self.client.on_message = lambda _, __, message: self._inbox.append(message)
@@ -58,9 +66,22 @@ class _Subscription:
         while len(self._inbox) < _BATCH and self.connection.has_news() and not self.client.loop_read():
             pass
         received, self._inbox = self._inbox, []
+        if not self._warned:
+            self._warn_if_nothing_is_kept(received)
         yield list(map(_read, received))
         for message in received:
             self.client.ack(message.mid, message.qos)
+
+    def _warn_if_nothing_is_kept(self, received: Sequence[paho.MQTTMessage]) -> None:
+        """The sender's QoS counts as well as ours, so only a message can tell."""
+        if any(message.qos == 0 for message in received):
+            cause, remedy = "Messages come at QoS 0", "Have them sent at QoS 1 if you can, and give --client-id"
+        elif received and not self._lasting:
+            cause, remedy = "There is no --client-id", "Give one"
+        else:
+            return
+        _log.warning("%s, so the broker keeps nothing while the receiver is away. %s", cause, remedy)
+        self._warned = True
 
     def drain(self) -> Iterator[list[Message]]:
         """All that the broker has sent comes before its answer to an unsubscribe."""
@@ -93,7 +114,7 @@ def from_mqtt(broker: Broker, stop: Event, topics: Sequence[str] = (), client_id
 def check_no_feedback(topics: Sequence[str], target: Broker) -> None:
     """Even for two brokers, since they may be one under two names, or bridged."""
     for topic in topics or UPLINK_TOPICS:
-        pattern = re.sub(r"^\$share/[^/]+/", "", topic)
+        pattern = _SHARED.sub("", topic)
         # A device could be named like any level of the filter.
         if any(paho.topic_matches_sub(pattern, f"{target.path}/{level}") for level in pattern.split("/")):
             raise InputError(

@@ -1,112 +1,71 @@
-"""Follows the streams of many devices and several models, and says in a record what each message gave."""
+"""Follows many devices and several models, and says in a record what each message gave."""
 
 import logging
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from itertools import islice
 
-import msgspec
-import numpy as np
-
-from qcs_embed import units
 from qcs_embed.errors import InputError
 from qcs_embed.framing import Report
 from qcs_embed.gateway.messages import BoardReport, Message, Unreadable, Uplink
+from qcs_embed.gateway.outputs import RecordFile
+from qcs_embed.gateway.recent import Novelty, Recent, key_of
+from qcs_embed.gateway.records import Output, Record, Written
+from qcs_embed.gateway.sensors import Format1Sensor, Format2Sensor, Sensor
+from qcs_embed.gateway.sensors.sensor import LAST_DATE, refuse
+from qcs_embed.gateway.served import Served
 from qcs_embed.host import native
-from qcs_embed.model import Channel, Model
-from qcs_embed.model.packet import Decoded, Event, Mark, Status, tag_of
-from qcs_embed.support.wording import plain
+from qcs_embed.host.timing import FIRST_DATE
+from qcs_embed.host.uplinks import STILL_ENCRYPTED
+from qcs_embed.model import Model
+from qcs_embed.model.packet import Decoded, tag_of
 
 _log = logging.getLogger(__name__)
 DEFAULT_DEVICES = 20_000
-_MARKS = [(name.lower(), mark.value) for name, mark in Mark.__members__.items()]
-_UNEXPECTED_PLACE = Event.GAP | Event.JUMP
-
-
-class Record(msgspec.Struct, omit_defaults=True):
-    """What one message gave. docs/gateway.md gives each field's meaning."""
-
-    time: datetime
-    device: str
-    events: list[str]
-    model: str | None = None
-    counter: int | None = None
-    row: int | None = None
-    lost_rows: int = 0
-    detail: str | None = None
-    marks: dict[str, list[int]] = {}
-    values: dict[str, list[float]] = {}
-
-
-Output = Callable[[Sequence[Record]], None]
-
-
-def _names(events: Event) -> list[str]:
-    return [str(event.name).lower() for event in events]
-
-
-def _column_names(channels: Sequence[Channel]) -> list[str]:
-    """Printable, and different from each other and from a record's fields, so that each can head a column."""
-    names: list[str] = []
-    for channel in channels:
-        name = plain(channel.name)
-        while name in names or name in Record.__struct_fields__:
-            name += "_"
-        names.append(name)
-    return names
-
-
-@dataclass(slots=True)
-class _Stream:
-    state: Any
-    next_row: int | None = None  # None until a packet has shown where the stream stands
-
-
-class _Served:
-    """One model, with what all of its streams share."""
-
-    def __init__(self, decoder: native.Decoder) -> None:
-        model = decoder.model
-        self.signal, self.id, self.decoder = model.signal, model.id, decoder
-        self.channels, self.columns = model.signal.channels, _column_names(model.signal.channels)
-        # Counts stay integers, which are shorter and faster to write.
-        self._whole = all(c.scale % 1 == c.offset % 1 == 0 and c.scale + abs(c.offset) < 2**36 for c in self.channels)
-        self._as_they_are = units.is_identity(self.channels)
-
-    def fill(self, record: Record, decoded: Decoded) -> int:
-        """Puts in the recording's rows, of which a decoded row may hold several. Returns how many."""
-        values = decoded.samples.reshape(-1, len(self.channels))
-        if not self._as_they_are:
-            values = units.from_codes(self.channels, values).astype(int if self._whole else float, copy=False)
-        record.values = dict(zip(self.columns, values.T.tolist(), strict=True))
-        if np.count_nonzero(decoded.marks):
-            marks = decoded.marks.repeat(self.signal.rows_per_output)
-            record.marks = {name: rows for name, bit in _MARKS if (rows := (marks & bit).nonzero()[0].tolist())}
-        return len(values)
+_CATCH_UP_BATCH = 256  # records
+_LOSSES = ("gap", "part_lost", "reboot")  # a receiver that gets only a share of the packets cannot know of these
 
 
 class Receiver:
-    """For one thread. `ports` are the LoRaWAN ports that carry packets; with none given, all do."""
+    """For one thread.
+
+    `ports` are the LoRaWAN ports that carry packets; with none given, all do. `sample_rate` serves models that state
+    none. `shared` says that other receivers get some of each device's packets.
+    """
 
     def __init__(
-        self, models: Sequence[Model | native.Decoder], ports: Collection[int] = (), max_devices: int | None = None
+        self,
+        models: Sequence[Model | native.Decoder],
+        ports: Collection[int] = (),
+        max_devices: int | None = None,
+        sample_rate: float | None = None,
+        shared: bool = False,
     ) -> None:
-        decoders = [native.Decoder(given) if isinstance(given, Model) else given for given in models]
-        _check_tags([decoder.model for decoder in decoders])
         if max_devices is not None and max_devices < 1:
             raise InputError(f"--max-devices {max_devices} leaves room for no device. Give at least 1.")
+        decoders = [native.Decoder(given) if isinstance(given, Model) else given for given in models]
+        if sample_rate and all(one.model.signal.sample_rate not in (None, sample_rate) for one in decoders):
+            raise InputError("The model states another sample rate. Export it again with --sample-rate to change it.")
+        self._ids = {decoder.model.id for decoder in decoders}
+        decoders.sort(key=lambda decoder: not decoder.model.signal.sample_rate)  # of twins, the first serves
+        kept = native.one_for_each_model(decoders)
+        served = [Served(decoder, sample_rate) for decoder in kept]
+        self._served: dict[int | None, Served] = {tag: one for one in served for tag in one.model.tags}
         self.counts: Counter[str] = Counter()  # of messages, rows, lost rows, each event and each mark
-        self._served: dict[int | None, _Served] = {decoder.model.tag: _Served(decoder) for decoder in decoders}
-        self._ports, self._max_devices = ports, max_devices or DEFAULT_DEVICES
-        self._streams: OrderedDict[tuple[str, int | None], _Stream] = OrderedDict()
-        self._boards: dict[str, Report] = {}
+        self._ports, self._max_devices, self._shared = ports, max_devices or DEFAULT_DEVICES, shared
+        self._sensors: OrderedDict[tuple[str, int], Sensor] = OrderedDict()
+        self._recent, self._boards = Recent(), dict[str, Report]()
 
     @property
     def columns(self) -> list[str]:
         """The keys of Record.values, over all models."""
         return list(dict.fromkeys(name for served in self._served.values() for name in served.columns))
+
+    @property
+    def untimed_models(self) -> list[str]:
+        """The IDs of those whose rows get no time, for lack of a sample rate."""
+        return sorted({served.model.id for served in self._served.values() if not served.period})
 
     def summary(self) -> str:
         return ", ".join(f"{name.replace('_', ' ')} {count}" for name, count in self.counts.items() if count)
@@ -115,11 +74,11 @@ class Receiver:
         """None for a message that is not meant for us: one with no payload, or on another port."""
         self.counts["messages"] += 1
         if isinstance(message, Unreadable):
-            record = Record(datetime.now(UTC), message.origin, ["bad_message"], detail=message.reason)
+            record = _notice(message.origin, ["bad_message"], message.reason, message.payload)
         elif isinstance(message, BoardReport):
             record = self._report(*message)
         elif message.packet and (not self._ports or message.port is None or message.port in self._ports):
-            record = self._packet(message)
+            record = self._finished(*self._follow(message))
         else:
             self.counts["not_for_us"] += 1
             return None
@@ -130,14 +89,28 @@ class Receiver:
             _log.warning("%s: %s", record.device, record.detail)
         return record
 
-    def _runs_another_model(self, device: str) -> bool:
+    def resume(self, earlier: Sequence[Written]) -> Iterator[Record]:
+        """Goes on where an earlier run stopped. Gives the records of the packets whose model that run lacked."""
+        settled = {written.key for written in earlier if written.events not in (["unknown_model"], ["duplicate"])}
+        for written in earlier:
+            if written.events == ["duplicate"]:
+                continue
+            if written.events != ["unknown_model"]:
+                self._follow(written.uplink, written.key)
+            elif written.key not in settled and (written.model is None or written.model in self._ids):
+                record, served, decoded = self._follow(written.uplink, written.key)
+                if served and record.events != ["duplicate"]:
+                    self.counts["decoded_late"] += 1
+                    yield self._finished(record, served, decoded)
+
+    def _foreign_model(self, device: str) -> str | None:
         """A board's report names its model in full, which settles what a tag can only suggest."""
         report = self._boards.get(device)
-        return report is not None and all(served.id != report.model_id for served in self._served.values())
+        return report.model_id if report and report.model_id not in self._ids else None
 
     def _report(self, device: str, report: Report) -> Record:
         before, self._boards[device] = self._boards.get(device), report
-        mismatch = self._runs_another_model(device)
+        mismatch = self._foreign_model(device)
         news = {
             "report": True,
             "self_test_failed": not report.passed,
@@ -146,73 +119,83 @@ class Receiver:
             "adc_timeout": report.timeouts and report.timeouts != (before and before.timeouts),
             "clipped": report.clipped and report.clipped != (before and before.clipped),
         }
-        detail = f"{report}" + mismatch * ". That model was not given: give its model.qcs, or flash the board again"
-        return Record(datetime.now(UTC), device, [name for name in news if news[name]], report.model_id, detail=detail)
-
-    def _packet(self, uplink: Uplink) -> Record:
-        record = Record(uplink.time or datetime.now(UTC), uplink.device, [], counter=uplink.counter)
-        tag = tag_of(uplink.packet)
-        if tag is None:
-            return _refused(record, "bad_packet", "too short for a packet")
-        if tag not in self._served or self._runs_another_model(uplink.device):
-            return _refused(record, "unknown_model", f"a packet of a model that was not given, with tag {tag}")
-        served, key = self._served[tag], (uplink.device, tag)
-        stream = self._streams.get(key) or _Stream(served.decoder.new_stream())
-        decoded, record.model = served.decoder.decode(uplink.packet, stream.state), served.id
-        if decoded.status != Status.OK:
-            return _refused(record, "bad_packet", "bytes that no encoder writes")
-        self._keep(key, stream)
-        if decoded.events:
-            _place(record, stream, decoded.events, decoded.lost_rows * served.signal.rows_per_output)
-            self.counts["lost_rows"] += record.lost_rows
-        if len(decoded.marks):
-            record.row, rows = stream.next_row or 0, served.fill(record, decoded)
-            stream.next_row = record.row + rows
-            self.counts["rows"] += rows
-            for mark, marked in record.marks.items():
-                self.counts[f"{mark}_rows"] += len(marked)
-        if decoded.events and Event.END in decoded.events:
-            stream.next_row = 0
+        remedy = ". That model was not given: give its model.qcs, or flash the board again" if mismatch else ""
+        record = _notice(device, [name for name in news if news[name]], f"{report}{remedy}")
+        record.model = report.model_id
         return record
 
-    def _keep(self, key: tuple[str, int | None], stream: _Stream) -> None:
-        """Memory stays bounded: the stream that has been silent for longest makes room, and may join again."""
-        self._streams[key] = stream
-        self._streams.move_to_end(key)
-        if len(self._streams) > self._max_devices:
-            self._streams.popitem(last=False)
-            self.counts["forgotten_devices"] += 1
+    def _follow(self, uplink: Uplink, key: str | None = None) -> tuple[Record, Served | None, Decoded | None]:
+        """All that a packet changes. The record still lacks its rows."""
+        if uplink.time and not (uplink.time.tzinfo and FIRST_DATE < uplink.time.timestamp() < LAST_DATE):
+            uplink = uplink._replace(time=None)
+        arrival = uplink.time.astimezone(UTC) if uplink.time else datetime.now(UTC)
+        delivery = self._recent.look_up(uplink, arrival.timestamp())
+        record = Record(arrival, uplink.device, [], arrival, delivery.first_key, None, None, uplink.counter, uplink.port)
+        if uplink.encrypted:
+            refuse(record, "encrypted", f"{STILL_ENCRYPTED}. It was {uplink.packet.hex()}")
+            return record, None, None
+        record.packet, decoded = uplink.packet.hex(), None
+        sensor = self._sensor(uplink, record)
+        if delivery.novelty is Novelty.REPEAT:
+            record.events, record.detail = ["duplicate"], None
+        elif sensor:
+            decoded = sensor.take(delivery, record)
+        if record.events != ["duplicate"]:
+            is_new = decoded is not None or uplink.counter is not None
+            record.key = key or (delivery.key if is_new else delivery.first_key)
+            self._recent.note(delivery if record.key == delivery.key else delivery._replace(key=record.key))
+        return record, sensor and sensor.served, decoded
+
+    def _sensor(self, uplink: Uplink, record: Record) -> Sensor | None:
+        """Memory stays bounded: the one that has been silent for longest makes room, and may join again."""
+        tag, record.model = tag_of(uplink.packet), self._foreign_model(uplink.device)
+        if tag is None:
+            return refuse(record, "bad_packet", "too short for a packet")
+        if tag not in self._served or record.model:
+            detail = f"a packet of a model that was not given, with tag {tag}. Its record keeps it"
+            return refuse(record, "unknown_model", detail)
+        served, name = self._served[tag], (uplink.device, tag)
+        record.model = served.model.id
+        if name in self._sensors:
+            self._sensors.move_to_end(name)
+        else:
+            kind = Format2Sensor if tag == served.model.tag else Format1Sensor
+            self._sensors[name] = kind(served, self._recent)
+            if len(self._sensors) > self._max_devices:
+                self._sensors.popitem(last=False)
+                self.counts["forgotten_devices"] += 1
+        return self._sensors[name]
+
+    def _finished(self, record: Record, served: Served | None, decoded: Decoded | None) -> Record:
+        if self._shared:
+            record.events, record.lost_rows = [event for event in record.events if event not in _LOSSES], 0
+        if record.lost_rows:
+            self.counts["lost_rows"] += record.lost_rows
+        if record.format == 1:
+            self.counts["format_1_packets"] += 1
+            if self.counts["format_1_packets"] == 1:
+                _log.warning("%s sends format 1, which has no boot or time: rows count from each start", record.device)
+        if served and decoded and len(decoded.marks):
+            self.counts["rows"] += served.fill(record, decoded)
+            for mark, marked in record.marks.items():
+                self.counts[f"{mark}_rows"] += len(marked)
+        return record
 
 
-def _check_tags(models: Sequence[Model]) -> None:
-    for tag, count in Counter(model.tag for model in models).items():
-        if count > 1:
-            ids = " and ".join(model.id for model in models if model.tag == tag)
-            raise InputError(
-                f"Models {ids} share tag {tag}, so their packets cannot be told apart.\n"
-                "Give each model once. If they differ, train one again with another --seed."
-            )
-
-
-def _refused(record: Record, event: str, detail: str) -> Record:
-    record.events, record.detail = [event], detail
-    return record
-
-
-def _place(record: Record, stream: _Stream, events: Event, lost_rows: int) -> None:
-    """Names the events, and moves the stream's count of rows as they say."""
-    if stream.next_row is None and events & _UNEXPECTED_PLACE:  # nothing was lost: we were not listening
-        record.events, stream.next_row = ["join", *_names(events & ~_UNEXPECTED_PLACE)], 0
-        return
-    record.events, record.lost_rows = _names(events), lost_rows
-    if events & (Event.START | Event.REBOOT | Event.JUMP):
-        stream.next_row = 0
-    if stream.next_row is not None:
-        stream.next_row += lost_rows
+def _notice(device: str, events: list[str], detail: str, payload: bytes = b"") -> Record:
+    now = datetime.now(UTC)
+    return Record(now, device, events, now, key_of(device, payload or now), detail=detail)
 
 
 def listen(source: Iterable[Sequence[Message]], receiver: Receiver, outputs: Sequence[Output]) -> None:
     """Runs until the source ends. Each batch is written before the next is asked for, so nothing piles up."""
+    # A file comes last, since a later run takes what it holds as delivered to all.
+    outputs = sorted(outputs, key=lambda output: isinstance(output, RecordFile))
+    if outputs and isinstance(outputs[-1], RecordFile):
+        caught_up = receiver.resume(outputs[-1].take_earlier())
+        while records := list(islice(caught_up, _CATCH_UP_BATCH)):
+            for write in outputs:
+                write(records)
     for batch in source:
         records = [record for record in map(receiver.take, batch) if record is not None]
         for write in outputs:

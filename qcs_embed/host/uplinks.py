@@ -1,9 +1,15 @@
 """LoRaWAN uplinks in the JSON of The Things Stack and of ChirpStack 4."""
 
 from datetime import datetime
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
+
+STILL_ENCRYPTED = (
+    "the payload is still encrypted. Let the network server decrypt it: in The Things Stack, turn off "
+    "'Skip payload encryption and decryption'; in ChirpStack, let it have the AppSKey"
+)
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
 
 
 class Uplink(NamedTuple):
@@ -14,6 +20,8 @@ class Uplink(NamedTuple):
     time: datetime | None = None
     counter: int | None = None
     port: int | None = None
+    encrypted: bool = False  # the server lacks the key, so these bytes are no packet yet
+    redelivered: bool = False  # the broker says that it may have sent this before
 
 
 class _Application(msgspec.Struct):
@@ -27,34 +35,36 @@ class _DeviceIds(msgspec.Struct):
 
 class _UplinkMessage(msgspec.Struct):
     frm_payload: bytes = b""
-    f_cnt: int = 0
-    f_port: int = 0
+    f_cnt: _Count = 0
+    f_port: _Count = 0
+    app_s_key: Any = None  # only for an application that must decrypt the payload itself
 
 
 class _DeviceInfo(msgspec.Struct, rename="camel"):
     dev_eui: str
 
 
-class Envelope(msgspec.Struct, rename={"device_info": "deviceInfo", "f_cnt": "fCnt", "f_port": "fPort"}):
+class Envelope(msgspec.Struct):
     """Both servers' fields. They leave out zeros, and events other than uplinks have no payload."""
 
     end_device_ids: _DeviceIds | None = None
     received_at: datetime | None = None
     uplink_message: _UplinkMessage = msgspec.field(default_factory=_UplinkMessage)
 
-    device_info: _DeviceInfo | None = None
+    device_info: _DeviceInfo | None = msgspec.field(default=None, name="deviceInfo")
     time: datetime | None = None
     data: bytes = b""
-    f_cnt: int = 0
-    f_port: int = 0
+    f_cnt: _Count = msgspec.field(default=0, name="fCnt")
+    f_port: _Count = msgspec.field(default=0, name="fPort")
+    join_server_context: Any = msgspec.field(default=None, name="joinServerContext")  # as app_s_key
 
     def uplink(self) -> Uplink | None:
         """None if neither server wrote this."""
         if ids := self.end_device_ids:
             # A device's ID is unique only within its application.
             device = f"{ids.application_ids.application_id}/{ids.device_id}" if ids.application_ids else ids.device_id
-            message = self.uplink_message
-            return Uplink(device, message.frm_payload, self.received_at, message.f_cnt, message.f_port)
+            up = self.uplink_message
+            return Uplink(device, up.frm_payload, self.received_at, up.f_cnt, up.f_port, bool(up.app_s_key))
         if info := self.device_info:
-            return Uplink(info.dev_eui, self.data, self.time, self.f_cnt, self.f_port)
+            return Uplink(info.dev_eui, self.data, self.time, self.f_cnt, self.f_port, bool(self.join_server_context))
         return None

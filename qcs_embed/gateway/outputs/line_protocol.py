@@ -1,0 +1,84 @@
+"""Records in InfluxDB's line protocol: a point for each row, and then one for the record itself."""
+
+import re
+from collections.abc import Sequence
+from urllib.parse import unquote
+
+from qcs_embed.errors import InputError
+from qcs_embed.gateway.outputs.json_lines import written_in
+from qcs_embed.gateway.outputs.rows import interleaved, marks_of, microseconds, texts
+from qcs_embed.gateway.records import Record, Written
+from qcs_embed.support.wording import plain
+
+DEFAULT_MEASUREMENT = "qcs"
+# A name has no way to hold a backslash that all versions of InfluxDB read alike.
+_IN_NAME = str.maketrans({",": r"\,", "=": r"\=", " ": r"\ ", "\\": "%5C"})
+_IN_STRING = str.maketrans({'"': r"\"", "\\": r"\\"})
+_FIELD = re.compile(r'(\w+)=(?:(\d+)i|"((?:[^"\\]|\\.)*)")')
+_TEXT_FIELDS = ("model", "packet", "detail")
+_NUMBER_FIELDS = ("format", "counter", "port", "boot", "row")
+_MAY_SHARE_TIMES = {"clock_back", "unplaced", "late"}
+_LARGEST_INTEGER = 2**63 - 1
+
+
+def _string(text: str) -> str:
+    return f'"{plain(text).translate(_IN_STRING)}"'
+
+
+def _nanoseconds(record: Record) -> str:
+    """A point replaces any other of its device and time. These last digits of the time keep the two apart."""
+    return f"{1 + int(record.key, 16) % 999:03}"
+
+
+class LineProtocol:
+    header = b""
+
+    def __init__(self, measurement: str) -> None:
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_.-]*", measurement):
+            raise InputError(f"--measurement {measurement!r} is no plain name. Give a letter, then letters or digits.")
+        self._measurement, self.opening = measurement, measurement.encode()
+        self._closing = f"{measurement}_records,device=".encode()
+
+    def encode(self, records: Sequence[Record]) -> bytes:
+        """A duplicate is left out: its point would replace the first one's."""
+        pieces = []
+        for record in records:
+            if record.events != ["duplicate"]:
+                device = plain(record.device).replace("%", "%25").translate(_IN_NAME)
+                if record.values and record.period:
+                    pieces.append(self._rows(record, device))
+                pieces.append(self._record(record, device))
+        return "".join(pieces).encode()
+
+    def _rows(self, record: Record, device: str) -> str:
+        """Every channel is a float, since a field's type cannot change with the model."""
+        count, columns = record.rows, list[str | list[str]]()
+        opening = f'{self._measurement},device={device} time_source="{record.time_source}"'
+        if record.boot is not None:
+            opening += f",boot={record.boot}i"
+        if record.row is not None and record.row + count <= _LARGEST_INTEGER:
+            columns += [",row=", texts(list(range(record.row, record.row + count))), "i"]
+        if record.marks:
+            columns.append([marks and f',marks="{marks}"' for marks in marks_of(record, count)])
+        for name, values in record.values.items():
+            columns += [f",{name.translate(_IN_NAME)}=", texts(values)]
+        digits = "000" if _MAY_SHARE_TIMES.isdisjoint(record.events) else _nanoseconds(record)
+        return interleaved(count, opening, *columns, " ", texts(microseconds(record, count).tolist()), f"{digits}\n")
+
+    def _record(self, record: Record, device: str) -> str:
+        fields = [f'key="{record.key}",arrival="{record.arrival.isoformat()}",events="{" ".join(record.events)}"']
+        numbers = {name: getattr(record, name) for name in (*_NUMBER_FIELDS, "lost_rows")} | {"rows": record.rows}
+        fields += [f"{name}={n}i" for name, n in numbers.items() if n is not None and n <= _LARGEST_INTEGER]
+        fields += [f"{name}={_string(text)}" for name in _TEXT_FIELDS if (text := getattr(record, name))]
+        time = f"{round(1e6 * record.arrival.timestamp())}{_nanoseconds(record)}"
+        return f"{self._measurement}_records,device={device} {','.join(fields)} {time}\n"
+
+    def ends_record(self, line: bytes) -> bool:
+        return not line.startswith(self.opening + b",")
+
+    def read(self, line: bytes) -> Written | None:
+        if not line.startswith(self._closing):
+            return None
+        device, _, fields = line[len(self._closing) :].decode(errors="replace").partition(' key="')
+        cells = {name: number or text for name, number, text in _FIELD.findall(f'key="{fields}')}
+        return written_in(cells | {"device": unquote(device.replace("\\", ""))})

@@ -1,0 +1,50 @@
+"""What the receiver hands to the outputs, and what a file of them gives back after a restart."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+
+from qcs_embed.host.uplinks import Uplink
+
+
+class Record(msgspec.Struct, omit_defaults=True):
+    """What one message gave. docs/gateway.md gives each field's meaning."""
+
+    time: datetime
+    device: str
+    events: list[str]
+    arrival: datetime
+    key: str
+    model: str | None = None
+    format: int | None = None
+    counter: int | None = None
+    port: int | None = None
+    boot: int | None = None
+    row: int | None = None
+    lost_rows: int = 0
+    skipped_rows: int = 0
+    period: float | None = None
+    time_source: str | None = None
+    uptime: float | None = None
+    detail: str | None = None
+    packet: str | None = None
+    marks: dict[str, list[int]] = {}
+    values: dict[str, list[float]] = {}
+
+    @property
+    def rows(self) -> int:
+        return max(map(len, self.values.values()), default=0)
+
+
+class Written(NamedTuple):
+    """A packet's record from an earlier run, without its rows."""
+
+    uplink: Uplink
+    key: str
+    events: list[str]
+    model: str | None
+
+
+Output = Callable[[Sequence[Record]], None]
