@@ -8,12 +8,18 @@ import sys
 import time
 from base64 import b64encode
 from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from urllib.parse import urlencode
 
 import models
 import numpy as np
 import paho.mqtt.client as paho
+import urllib3
 
 from qcs_embed import reference
+
+START = 1_800_000_000  # seconds since 1970
 
 
 def wait_for(condition, seconds=60):
@@ -21,6 +27,19 @@ def wait_for(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
+
+
+def at(seconds):
+    return datetime.fromtimestamp(START + seconds, UTC)
+
+
+def at_rate(model, rate):
+    return replace(model, signal=replace(model.signal, sample_rate=rate))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def packets_of(model, rows=300, seed=0, size=51, max_delay=None):
@@ -31,7 +50,7 @@ def samples_of(model, packets):
     return np.vstack([decoded.samples for decoded in map(reference.Decoder(model).decode, packets)])
 
 
-def things_uplink(device, packet, counter=0, port=1, application="plant"):
+def things_uplink(device, packet, counter=0, port=1, application="plant", time=None):
     """As The Things Stack writes it: with no zeros or empty fields."""
     gateway = {"gateway_ids": {"gateway_id": "roof", "eui": "0102030405060708"}, "rssi": -71, "snr": 8.5}
     settings = {"data_rate": {"lora": {"bandwidth": 125000, "spreading_factor": 7}}, "frequency": "868100000"}
@@ -39,7 +58,7 @@ def things_uplink(device, packet, counter=0, port=1, application="plant"):
     body = {
         "end_device_ids": {"device_id": device, "application_ids": {"application_id": application}},
         "correlation_ids": ["gs:uplink:01HZX0000000000000000000AB"],
-        "received_at": "2026-03-04T05:06:07.123456089Z",
+        "received_at": time.isoformat() if time else "2026-03-04T05:06:07.123456089Z",
         "uplink_message": {k: v for k, v in message.items() if v} | {"rx_metadata": [gateway], "settings": settings},
     }
     return f"v3/{application}@ttn/devices/{device}/up", json.dumps(body).encode()
@@ -59,8 +78,7 @@ def chirpstack_uplink(eui, packet, counter=0, port=1):
 
 class Mosquitto:
     def __init__(self, program, folder, *settings):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.url, self._command = f"mqtt://127.0.0.1:{self.port}", [program, "-c", folder / "mosquitto.conf"]
         common = f"listener {self.port} 127.0.0.1", f"user {getpass.getuser()}", "max_queued_messages 0"
         self._command[-1].write_text("\n".join([*common, *(settings or ["allow_anonymous true"]), ""]))
@@ -99,6 +117,58 @@ class Mosquitto:
             for topic, payload in messages:
                 client.publish(topic, payload, qos)
             client.publish("unheard", qos=1).wait_for_publish(60)
+
+
+class InfluxDB:
+    """Version 1, with a database `plant`. With a password, only the user `admin` is let in."""
+
+    def __init__(self, program, folder, password=None):
+        self.port, self._command = free_port(), [program, "-config", folder / "influxdb.conf"]
+        self.url = f"http://127.0.0.1:{self.port}/write?db=plant"
+        self._password, self._is_new = password, True
+        self._command[-1].write_text(f"""
+            reporting-enabled = false
+            reporting-disabled = true
+            bind-address = "127.0.0.1:{free_port()}"
+            [meta]
+            dir = "{folder}/meta"
+            [data]
+            dir = "{folder}/data"
+            wal-dir = "{folder}/wal"
+            [monitor]
+            store-enabled = false
+            [http]
+            bind-address = "127.0.0.1:{self.port}"
+            auth-enabled = {"true" if password else "false"}""")
+
+    def _answers(self):
+        assert self.process.poll() is None, "influxd did not start"
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def __enter__(self):
+        self.process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        try:
+            wait_for(self._answers)
+            if self._is_new and self._password:
+                self.query(f"CREATE USER admin WITH PASSWORD '{self._password}' WITH ALL PRIVILEGES")
+            self.query("CREATE DATABASE plant")
+        except BaseException:
+            self.__exit__()
+            raise
+        self._is_new = False
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+    def query(self, text):
+        """The points, each a dict, with its time in nanoseconds."""
+        query = urlencode({"q": text, "db": "plant", "epoch": "ns", "u": "admin", "p": self._password or ""})
+        (result,) = urllib3.request("POST", f"http://127.0.0.1:{self.port}/query?{query}").json()["results"]
+        assert "error" not in result, result
+        return [dict(zip(one["columns"], row, strict=True)) for one in result.get("series", []) for row in one["values"]]
 
 
 class Listener:

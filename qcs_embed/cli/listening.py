@@ -124,6 +124,8 @@ def _listen(arguments: argparse.Namespace) -> None:
             token = os.environ.get("QCS_INFLUX_TOKEN")
             influx = gateway.Influx(arguments.influx, token, arguments.measurement, tls, arguments.backlog)
             outputs.append(stack.enter_context(influx))
+            if arguments.client_id and not out:
+                outputs.append(stack.enter_context(gateway.open_journal(influx.journal_path(arguments.client_id))))
         if target:
             outputs.append(stack.enter_context(gateway.Publisher(target, stop)))
         _stop_on_signals(stop)

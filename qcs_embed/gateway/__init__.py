@@ -3,7 +3,7 @@
 from qcs_embed.gateway.broker import Broker, tls_context
 from qcs_embed.gateway.messages import Uplink
 from qcs_embed.gateway.mqtt import Publisher, check_no_feedback, from_mqtt, is_shared
-from qcs_embed.gateway.outputs import Influx, open_csv, open_json_lines, open_line_protocol
+from qcs_embed.gateway.outputs import Influx, open_csv, open_journal, open_json_lines, open_line_protocol
 from qcs_embed.gateway.receiver import Receiver, listen
 from qcs_embed.gateway.records import Record
 from qcs_embed.gateway.serial_port import from_serial
@@ -21,6 +21,7 @@ __all__ = [
     "is_shared",
     "listen",
     "open_csv",
+    "open_journal",
     "open_json_lines",
     "open_line_protocol",
     "tls_context",

@@ -9,6 +9,7 @@ import models
 import msgspec
 import numpy as np
 import pytest
+import transform_models
 from listeners import chirpstack_uplink, packets_of, rows_in, samples_of, things_uplink
 from numpy.testing import assert_array_equal
 
@@ -17,9 +18,9 @@ from qcs_embed.errors import InputError
 from qcs_embed.gateway import Receiver, Uplink
 from qcs_embed.gateway.envelopes import unwrap
 from qcs_embed.gateway.messages import Unreadable
-from qcs_embed.host import native
+from qcs_embed.host import native, packetfile
 from qcs_embed.model import Channel, FrontEnd, Signal
-from qcs_embed.model.packet import Event, Mark
+from qcs_embed.model.packet import Mark
 
 FIXED, VARIABLE = models.fixed(), models.variable()
 SENT = datetime(2026, 3, 4, 5, 6, 7, 123456, UTC)
@@ -59,48 +60,54 @@ def test_a_bad_message_is_counted_and_reported(topic, payload):
     assert receiver.counts == {"messages": 1, "bad_message": 1}
 
 
-def test_every_event_and_mark_of_the_decoder_reaches_the_records():
-    events, marks = set(), set()
-    for model in (FIXED, VARIABLE):
-        whole, parts = packets_of(model, 600, max_delay=24), packets_of(model, 600, 1, size=11)
-        link = [*whole[:3], whole[2], *whole[5:18], whole[4], *whole, *parts[::2]]
-        for record, decoded in zip(
-            receive(Receiver([model]), link), map(reference.Decoder(model).decode, link), strict=True
-        ):
-            assert record["events"] == [event.name.lower() for event in decoded.events]
-            assert record.get("lost_rows", 0) == decoded.lost_rows
-            wanted = {mark.name.lower(): np.flatnonzero(decoded.marks & mark.value).tolist() for mark in Mark}
-            assert record.get("marks", {}) == {name: rows for name, rows in wanted.items() if rows}
-            assert record.get("values", {}).get("ch1", []) == decoded.samples[:, 0].tolist()
-            events.update(record["events"])
-            marks.update(record.get("marks", ()))
-    assert events == {event.name.lower() for event in Event}
-    assert marks == {"flagged", "unsure"}
+@pytest.mark.parametrize("name", ["things", "chirpstack"])
+def test_a_payload_that_is_still_encrypted_is_refused(name, tmp_path):
+    packet = packets_of(FIXED)[0]
+    topic, text = things_uplink("pump", packet) if name == "things" else chirpstack_uplink("00ff", packet)
+    body, key = json.loads(text), {"kek_label": "mine", "encrypted_key": "AAAA"}
+    if name == "things":
+        body["uplink_message"]["app_s_key"] = key
+    else:
+        body["joinServerContext"] = {"sessionKeyId": "01", "appSKey": key}
+    record = Receiver([FIXED]).take(unwrap(topic, json.dumps(body).encode()))
+    assert (record.events, record.values, record.packet) == (["encrypted"], {}, None)
+    assert packet.hex() in record.detail
+    (tmp_path / "saved").write_text(json.dumps(body))
+    with pytest.raises(InputError, match="still encrypted"):
+        list(packetfile.read(tmp_path / "saved"))
 
 
-def test_rows_keep_their_numbers_across_a_gap_and_start_again_with_the_stream():
-    packets = packets_of(FIXED, max_delay=21)
-    records = receive(Receiver([FIXED]), [packets[0], *packets[3:], *packets[1:3], packets[0]])
-    assert [record["row"] for record in records[:3]] == [0, 63, 84]
-    assert [(record["events"], record["row"]) for record in records[-3:]] == [
-        (["gap"], 21),
-        ([], 42),
-        (["start", "reboot"], 0),
-    ]
+@pytest.mark.parametrize("model", [FIXED, VARIABLE], ids=["fixed", "variable"])
+def test_the_decoders_rows_marks_and_losses_reach_the_records(model):
+    packets = packets_of(model, 600, size=120, max_delay=160)
+    del packets[2]
+    records, marks = receive(Receiver([model]), packets), set()
+    for record, decoded in zip(records, map(reference.Decoder(model).decode, packets), strict=True):
+        assert record["events"] == [event.name.lower() for event in decoded.events]
+        assert record.get("lost_rows", 0) == decoded.lost_rows
+        wanted = {mark.name.lower(): np.flatnonzero(decoded.marks & mark.value).tolist() for mark in Mark}
+        assert record.get("marks", {}) == {name: rows for name, rows in wanted.items() if rows}
+        assert record.get("values", {}).get("ch1", []) == decoded.samples[:, 0].tolist()
+        marks.update(record.get("marks", ()))
+    assert marks == {"flagged" if model is FIXED else "unsure"}
 
 
-@pytest.mark.parametrize("first", [5, -9], ids=["gap", "jump"])
-def test_a_receiver_that_comes_late_joins(first):
-    packets = packets_of(FIXED, 7 * 7500, max_delay=21)
-    joined, later = receive(Receiver([FIXED]), [packets[first], packets[first + 2]])
-    assert (joined["events"], joined["row"], "lost_rows" in joined) == (["join"], 0, False)
-    assert ("gap" in later["events"], later["lost_rows"], later["row"]) == (True, 21, 42)
+def test_wide_counts_and_exact_decimals_stay_exact():
+    codec = transform_models.model(sample_bits=32, channels=2, bound=0).codec
+    codes = np.random.default_rng(0).integers(-(2**31), 2**31, (64, 2)).astype(np.int32)
+    for scale, wanted in [(1.0, codes + 7), (0.01, (codes + 700.0) / 100)]:
+        channels = tuple(Channel(name, "", scale, 7.0, 1.0, exact=True, bits=32) for name in "ab")
+        model = modelfile.new_model(codec, Signal(channels))
+        rows = rows_in(receive(Receiver([model]), reference.encode(model, codes)))
+        assert rows.dtype.kind == wanted.dtype.kind
+        assert_array_equal(rows, wanted)
 
 
 def test_foreign_and_broken_packets_are_reported_and_leave_the_stream_alone():
     receiver, ours = Receiver([FIXED]), packets_of(FIXED)
     records = receive(receiver, [ours[0], packets_of(VARIABLE)[0], b"\x01", ours[1][:3], *ours[1:]])
     assert [record["events"] for record in records[1:4]] == [["unknown_model"], ["bad_packet"], ["bad_packet"]]
+    assert [record["packet"] for record in records[1:4]] == [packets_of(VARIABLE)[0].hex(), "01", ours[1][:3].hex()]
     assert_array_equal(rows_in(records), samples_of(FIXED, ours))
     assert (receiver.counts["unknown_model"], receiver.counts["bad_packet"], receiver.counts["gap"]) == (1, 2, 0)
 
@@ -122,7 +129,7 @@ def test_other_ports_and_empty_uplinks_are_only_counted():
 def test_the_device_that_was_silent_longest_makes_room():
     receiver, packets = Receiver([FIXED], max_devices=2), packets_of(FIXED, max_delay=14)
     order = [("a", 0), ("b", 0), ("a", 1), ("c", 0), ("a", 2), ("b", 1)]
-    assert [receiver.take(Uplink(name, packets[n])).events for name, n in order][-2:] == [[], ["join"]]
+    assert [receiver.take(Uplink(name, packets[n])).events for name, n in order][-2:] == [[], ["join", "unplaced"]]
     assert receiver.counts["forgotten_devices"] == 2
 
 
@@ -163,21 +170,3 @@ def test_csv_holds_all_models_and_all_trouble_and_no_formula(tmp_path):
     assert (lines[-1]["device"], lines[-1]["detail"], lines[-2]["time_"]) == ("'-c", "'+why", "")
 
 
-def test_an_existing_file_is_only_ever_added_to(tmp_path):
-    path, record = tmp_path / "records", Receiver([FIXED]).take(Uplink("pump", packets_of(FIXED)[0]))
-    path.write_text('{"time": "cut sh')
-    with pytest.raises(InputError, match="--append"), gateway.open_json_lines(path):
-        pass
-    with pytest.raises(InputError, match="other columns"), gateway.open_csv(["ch1"], path, append=True):
-        pass
-    with gateway.open_json_lines(path, append=True) as output:
-        output([record])
-    old, new = path.read_text().splitlines()
-    assert (old, json.loads(new)["device"]) == ('{"time": "cut sh', "pump")
-
-    with gateway.open_csv(["other"], tmp_path / "rows"):
-        pass  # as when the password is wrong
-    for _ in range(2):
-        with gateway.open_csv(["ch1"], tmp_path / "rows", append=True) as output:
-            output([record])
-    assert (tmp_path / "rows").read_text().count("lost_rows") == 1

@@ -91,6 +91,7 @@ def test_a_thousand_devices_and_two_models_through_a_broker_restart(broker, file
         assert [event for record in stream for event in record["events"]] == ["start", "gap", "end"]
         assert sum(record.get("lost_rows", 0) for record in stream) + len(wanted[name]) == 100
     assert "gap 1000" in listener.log
+    assert listener.log.count("keeps nothing while") == listener.log.count("QoS 0") == 1
 
 
 @pytest.mark.parametrize(("number", "more"), [(signal.SIGINT, []), (signal.SIGTERM, ["--client-id", "roof"])])
@@ -118,6 +119,44 @@ def test_with_a_client_id_the_broker_keeps_what_was_not_written(broker, files, t
             listener.wait_for_records(len(packets))
             listener.process.terminate()
             assert_array_equal(rows_in(listener.records()), samples_of(MODELS[0], packets))
+
+
+def test_a_killed_receiver_goes_on_and_writes_each_row_once(broker, files, tmp_path):
+    packets, out = packets_of(MODELS[1], 20_000, max_delay=16), tmp_path / "records.jsonl"
+    arguments = files[1], "--mqtt", broker.url, "--topic=raw/+", "--client-id=roof", "--out", out, "--append"
+    with broker:
+        with Listener(tmp_path, *arguments) as listener:
+            assert "Another listen" in refusal(files[1], "--mqtt", broker.url, "--out", out, "--append")
+            listener.process.send_signal(signal.SIGSTOP)
+            broker.send((("raw/1", packet) for packet in packets), qos=1)
+            listener.process.send_signal(signal.SIGCONT)
+            wait_for(lambda: out.stat().st_size)
+        with Listener(tmp_path, *arguments) as listener:
+            wait_for(lambda: packets[-1].hex() in out.read_text())
+            listener.process.terminate()
+            assert listener.records() == []
+        assert "keeps nothing" not in listener.log
+    records = [json.loads(line) for line in out.read_text().splitlines()]
+    assert_array_equal(rows_in(records), samples_of(MODELS[1], packets))
+    assert {event for record in records for event in record["events"]} <= {"start", "end", "duplicate"}
+
+
+def test_receivers_that_share_a_subscription_report_no_loss(broker, files, tmp_path):
+    packets, folders = packets_of(MODELS[0], 3000, max_delay=21), [tmp_path / "a", tmp_path / "b"]
+    arguments = files[0], "--mqtt", broker.url, "--topic", "$share/all/v3/#"
+    for folder in folders:
+        folder.mkdir()
+    with broker, Listener(folders[0], *arguments) as one, Listener(folders[1], *arguments) as other:
+        broker.send(things_uplink("pump", packet, n) for n, packet in enumerate(packets))
+        for listener in (one, other):
+            listener.process.terminate()
+        shares = one.records(), other.records()
+    records = sorted([*shares[0], *shares[1]], key=lambda record: record["counter"])
+    assert min(map(len, shares)) > 50
+    assert not any("gap" in record["events"] or "lost_rows" in record for record in records)
+    assert_array_equal(rows_in(records), samples_of(MODELS[0], packets))
+    assert all(record.get("row", 21 * n) == 21 * n for n, record in enumerate(records))
+    assert sum("row" not in record for record in records) < 20
 
 
 def test_records_are_published_under_a_name_that_stays_one_level(broker, files, tmp_path):
@@ -204,6 +243,8 @@ def test_tls_is_verified_and_the_password_is_never_shown(need, files, tmp_path):
         ("--mqtt URL --topic a/b#", "not an MQTT filter"),
         ("--mqtt URL --publish URL", "topic prefix"),
         ("--mqtt URL --publish URL/out --topic #", "its own output"),
+        ("--mqtt URL --format influx", "--sample-rate"),
+        ("--mqtt URL --sample-rate 1 --influx http://me:s3cret@127.0.0.1/?token=s3cret", "/write?db=NAME"),
         ("--mqtt URL --ca-file ca.pem", "no URL asks for TLS"),
     ],
 )

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from qcs_embed.gateway.outputs.csv_lines import CsvLines
 from qcs_embed.gateway.outputs.files import RecordFile, opened
 from qcs_embed.gateway.outputs.influx import Influx
+from qcs_embed.gateway.outputs.journal import open_journal
 from qcs_embed.gateway.outputs.json_lines import JsonLines
 from qcs_embed.gateway.outputs.line_protocol import DEFAULT_MEASUREMENT, LineProtocol
 
-__all__ = ["DEFAULT_MEASUREMENT", "Influx", "RecordFile", "open_csv", "open_json_lines", "open_line_protocol"]
+__all__ = ["Influx", "RecordFile", "open_csv", "open_journal", "open_json_lines", "open_line_protocol"]
 
 _File = AbstractContextManager[RecordFile]
 

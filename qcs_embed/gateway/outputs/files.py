@@ -49,7 +49,7 @@ class RecordFile:
 
 
 @contextmanager
-def opened(form: Format, path: Path | None, append: bool) -> Iterator[RecordFile]:
+def opened(form: Format, path: Path | None, append: bool, kind: type[RecordFile] = RecordFile) -> Iterator[RecordFile]:
     """With no path, standard output."""
     with ExitStack() as stack:
         header, earlier = form.header, list[Written]()
@@ -61,7 +61,7 @@ def opened(form: Format, path: Path | None, append: bool) -> Iterator[RecordFile
                 earlier = _resume(form, path, append)
                 header = b"" if path.stat().st_size else header
         file = stack.enter_context(path.open("ab")) if path else sys.stdout.buffer
-        yield RecordFile(form, file, header, earlier)
+        yield kind(form, file, header, earlier)
 
 
 def _locked(path: Path) -> filelock.AcquireReturnProxy:

@@ -116,6 +116,10 @@ class Influx:
         self._waiting, self._refused = deque[Path](), 0
         self._delay, self._next_try = _FIRST_RETRY, 0.0
 
+    def journal_path(self, client_id: str) -> Path:
+        """For a receiver with no file of records. Without a memory, it would give a redelivered row a second time."""
+        return self._folder / f"journal-{key_of(client_id)}.jsonl"
+
     def __enter__(self) -> Self:
         """The first request must succeed, so that a wrong address, name or token shows at once."""
         check_parent(self._folder / "points")

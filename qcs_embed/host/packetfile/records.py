@@ -11,7 +11,7 @@ import msgspec
 from qcs_embed.errors import InputError
 from qcs_embed.host.packetfile import spellings
 from qcs_embed.host.packetfile.stored import DAMAGED, Line, StoredPacket, seconds_since_1970
-from qcs_embed.host.uplinks import Envelope
+from qcs_embed.host.uplinks import STILL_ENCRYPTED, Envelope
 from qcs_embed.support.tabular import as_text
 
 LONGEST_DOCUMENT = 1 << 28  # characters of JSON that is not one message a line, and so is read whole
@@ -19,7 +19,7 @@ _JSON_ERRORS = msgspec.DecodeError, RecursionError
 _KNOWN_KEY = re.compile(r'"(end_device_ids|deviceInfo|identifiers|packet|events)"\s*:')
 _DECRYPTED_EVENT = "as.up.data.forward"  # the console's other events hold the same uplink, still encrypted
 _SEPARATORS = ",;\t"
-_NO_PACKETS = "No message in it holds a packet. A record of listen has one only if it could not be decoded."
+_NO_PACKETS = "No message in it holds a packet. Records that an older listen wrote have none."
 
 
 def _from_record(line: int, record: Mapping[str, Any]) -> StoredPacket:
@@ -56,6 +56,8 @@ def _from_message(line: int, message: dict[str, Any]) -> StoredPacket | None:
         return StoredPacket(line, DAMAGED)
     if not uplink or not uplink.packet:
         return None
+    if uplink.encrypted:
+        raise InputError(f"On line {line:,}, {STILL_ENCRYPTED}.")
     arrival = seconds_since_1970(uplink.time)
     return StoredPacket(line, uplink.packet, uplink.device, arrival, uplink.counter, uplink.port)
 

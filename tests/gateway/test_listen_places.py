@@ -1,0 +1,196 @@
+"""Where the receiver puts rows, and which packets it takes for duplicates."""
+
+from dataclasses import replace
+
+import links
+import models
+import msgspec
+import numpy as np
+import pytest
+from listeners import at, at_rate, packets_of, rows_in, samples_of
+from numpy.testing import assert_array_equal
+from programs import frozen, packets_in
+
+from qcs_embed import modelfile, reference
+from qcs_embed.gateway import Receiver, Uplink, recent
+from qcs_embed.host import native
+from qcs_embed.model import parts
+
+FIXED, VARIABLE = models.fixed(), models.variable()
+
+
+def receive(receiver, packets):
+    return [receiver.take(Uplink("pump", packet)) for packet in packets]
+
+
+def rows_of(records):
+    return rows_in(map(msgspec.to_builtins, records))
+
+
+def booted(model, boot, rows=300, size=51, max_delay=21):
+    encoder = native.Encoder(model)
+    encoder.boot(boot)
+    return encoder.limit(size, max_delay) + encoder.push(models.signal(model, rows, boot)) + encoder.flush()
+
+
+@pytest.mark.parametrize("size", [11, 51, 244])
+@pytest.mark.parametrize("counted", [False, True], ids=["bare", "lorawan"])
+def test_on_a_bad_link_no_row_is_wrong_or_written_twice(size, counted):
+    model, rng = at_rate(models.variable(bound=900), 100.0), np.random.default_rng(size)
+    truth = links.Truth(models.signal(model, 5000))
+    sent = links.sensor(model, truth, [size], 4000, rng)
+    numbers = links.link(list(range(len(sent))), rng, links.Faults(cut=0, duplicate=0.05))
+    receiver, written, seen = Receiver([model]), set(), set()
+    for n in numbers:
+        record = receiver.take(Uplink("pump", sent[n], at(n), n if counted else None))
+        assert not (n in seen and record.values and counted)
+        seen.add(n)
+        if record.values and record.boot is not None:
+            places = {(record.boot, record.row + row) for row in range(record.rows)}
+            assert written.isdisjoint(places)
+            written |= places
+            error = np.abs(rows_of([record]) - truth.rows(record.boot, record.row, record.rows))
+            assert np.delete(error, record.marks.get("unsure", []), 0).max(initial=0) <= 900
+    alone = native.Decoder(model)
+    once = [alone.decode(sent[n]) for n in sorted(seen)]
+    assert 0.99 < receiver.counts["rows"] / sum(len(decoded.marks) for decoded in once) < 1.01
+    assert len(written) > 0.6 * receiver.counts["rows"]
+    assert min(receiver.counts[event] for event in ("late", "duplicate", "gap", "reboot")) > 0
+
+
+@pytest.mark.parametrize("late_by", [1, 2, 30])
+def test_a_late_packet_goes_to_its_place_and_only_once(late_by):
+    packets = booted(FIXED, 7, 1000)
+    link = [*packets[:3], *packets[4 : 4 + late_by], packets[3], *packets[4 + late_by :], *packets]
+    records = receive(Receiver([FIXED]), link)
+    late = records[3 + late_by]
+    assert (late.events, late.boot, late.row) == (["jump", "late"], 7, 63)
+    assert [record.events for record in records[len(packets) :]] == [["duplicate"]] * len(packets)
+    assert {record.key for record in records[len(packets) :]} == {record.key for record in records[: len(packets)]}
+    placed = sorted(records[: len(packets)], key=lambda record: record.row)
+    assert_array_equal(rows_of(placed), samples_of(FIXED, packets))
+
+
+def test_a_duplicate_that_is_no_longer_remembered_is_known_by_its_place(monkeypatch):
+    monkeypatch.setattr(recent, "REMEMBERED", 5)
+    packets = booted(FIXED, 7, 8000, 244, 400)
+    for counter in (None, 2):
+        receiver = Receiver([FIXED])
+        for n, packet in enumerate(packets):
+            receiver.take(Uplink("pump", packet, at(n), counter and n))
+        assert receiver.take(Uplink("pump", packets[2], at(2), counter)).events == ["duplicate"]
+
+
+def test_a_receiver_that_comes_late_gives_rows_at_once_and_their_place_when_it_knows():
+    packets = booted(FIXED, 7, 1000)
+    records = receive(Receiver([FIXED]), packets[5:])
+    assert [record.events for record in records[:12]] == [["join", "unplaced"], *[["jump", "unplaced"]] * 10, []]
+    assert (records[0].row, records[0].marks["unplaced"]) == (None, list(range(21)))
+    assert (records[11].boot, records[11].row, records[11].lost_rows) == (7, 16 * 21, 0)
+    assert_array_equal(rows_of(records), samples_of(FIXED, packets[5:]))
+
+
+def test_rows_that_came_without_a_place_or_were_skipped_are_not_lost():
+    encoder = native.Encoder(FIXED)
+    rows = models.signal(FIXED, 21 * 15)
+    packets = encoder.limit(51, 21) + encoder.push(rows) + encoder.skip(1000) + encoder.push(rows[:21])
+    records = receive(Receiver([FIXED]), [packets[0], *packets[11:]])
+    assert [record.events for record in records[1:3]] == [["jump", "unplaced"], ["gap"]]
+    assert sum(record.lost_rows for record in records) == 10 * 21
+    assert (records[-1].events, records[-1].row, records[-1].skipped_rows) == (["start"], 21 * 15 + 1000, 1000)
+
+
+def test_a_straggler_of_the_boot_before_is_no_reboot():
+    old, new = booted(FIXED, 1, 100), booted(FIXED, 2, 100)
+    records = receive(Receiver([FIXED]), [*old[:-1], *new[:2], old[-1], *new[2:]])
+    assert [(record.boot, record.events) for record in records if record.events] == [
+        (1, ["start"]),
+        (2, ["start", "reboot"]),
+        (1, ["end"]),
+        (2, ["end"]),
+    ]
+
+
+@pytest.mark.parametrize("model", [FIXED, VARIABLE], ids=["fixed", "variable"])
+@pytest.mark.parametrize("rows", [7, 300])
+@pytest.mark.parametrize("rejoins", [False, True])
+def test_the_counter_tells_a_steady_sensor_that_reset_from_a_redelivery(model, rows, rejoins):
+    packets, receiver = packets_of(model, rows, max_delay=16), Receiver([model])
+    uplinks = [
+        Uplink("pump", packet, at(600 * boot + n), n if rejoins else len(packets) * boot + n)
+        for boot in range(3)
+        for n, packet in enumerate(packets)
+    ]
+    records, again = list(map(receiver.take, uplinks)), list(map(receiver.take, uplinks))
+    assert_array_equal(rows_of(records), np.tile(samples_of(model, packets), (3, 1)))
+    assert len({record.key for record in records}) == len(records)
+    assert [(record.key, record.events) for record in again] == [(record.key, ["duplicate"]) for record in records]
+    retry = receiver.take(uplinks[-1]._replace(time=at(1205 + len(packets))))
+    assert (retry.key, retry.events) == (records[-1].key, ["duplicate"])
+
+
+def test_firmware_that_always_gives_one_boot_loses_no_rows():
+    def run(seed):
+        encoder = native.Encoder(FIXED)
+        encoder.boot(0)
+        return encoder.limit(51, 21) + encoder.push(models.signal(FIXED, 210, seed))
+
+    records = receive(Receiver([FIXED]), run(1) + run(2))
+    assert [record.row for record in records] == [*range(0, 210, 21)] * 2
+    assert records[10].events == ["start", "reboot"]
+
+
+def test_parts_join_in_any_order_and_one_that_is_missing_is_reported():
+    model = models.variable(bound=3, step=1)
+    packets = booted(model, 1, 64, 11, 8)
+    assert all(map(parts.is_part, packets[2:]))
+    groups = {}
+    for packet in packets:
+        groups.setdefault(parts.read(packet).check if parts.is_part(packet) else packet, []).append(packet)
+    backwards = [packet for group in groups.values() for packet in reversed(group)]
+    records = receive(Receiver([model]), backwards + packets)
+    assert_array_equal(rows_of(records), samples_of(model, packets))
+    assert {event for record in records for event in record.events} == {"start", "end", "duplicate"}
+    del packets[len(packets) // 2]
+    records = receive(Receiver([model]), packets)
+    assert [record.events for record in records if record.lost_rows] == [["gap", "part_lost"]]
+    assert [record.packet for record in records] == [packet.hex() for packet in packets]
+
+
+@pytest.mark.parametrize("kind", models.FROZEN_RECIPES)
+def test_format_1_decodes_beside_format_2_and_counts_its_rows(kind, caplog):
+    data, rows, text = frozen(kind)
+    model, old = modelfile.loads(data), packets_in(text)
+    new, receiver = reference.encode(model, rows, 51), Receiver([at_rate(model, 50.0), model])
+    records = receive(receiver, [*old[:2], *new, *old[3:]])
+    first = [record for record in records if record.format == 1]
+    assert_array_equal(rows_of(first), samples_of(model, [*old[:2], *old[3:]]))
+    assert_array_equal(rows_of(record for record in records if not record.format), samples_of(model, new))
+    row = 0
+    for record in first:
+        row += record.lost_rows
+        assert (record.boot, record.row) == (None, row if record.values else None)
+        assert record.period == (0.02 if record.values else None)
+        row += record.rows
+    assert row == len(rows)
+    assert caplog.text.count("format 1") == 1
+
+
+def test_format_1_repeats_are_new_only_where_they_fit():
+    data, _, text = frozen("fixed")
+    packets, receiver = packets_in(text), Receiver([modelfile.loads(data)])
+    first = receive(receiver, packets[:-4])
+    assert receiver.take(Uplink("pump", packets[5])).events == ["duplicate"]
+    first += receive(receiver, packets[-4:])
+    assert receiver.take(Uplink("pump", packets[5], redelivered=True)).events == ["duplicate"]
+    second = receive(receiver, packets)  # a steady sensor's next stream
+    assert_array_equal(rows_of(second), rows_of(first))
+    assert {one.key for one in first if one.values}.isdisjoint(one.key for one in second)
+    counted = [receiver.take(Uplink("tank", packets[0], at(n), n)) for n in (1, 2, 2)]
+    assert [record.events for record in counted] == [["start"], ["start", "reboot"], ["duplicate"]]
+
+
+def test_a_model_with_another_rate_or_packet_size_is_the_same_model():
+    stored = replace(at_rate(FIXED, 50.0), packet=46)
+    (record, *_) = receive(Receiver([FIXED, stored]), packets_of(FIXED))
+    assert (record.model, record.period) == (FIXED.id, 0.02)
