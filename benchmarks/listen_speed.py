@@ -35,7 +35,12 @@ BURSTS_A_SECOND = 20
 SAMPLE_RATE = 360.0
 FORMATS = {"jsonl": "JSON Lines", "csv": "CSV", "influx": "line protocol"}
 SIGNALS = ("Synthetic", "ECG")
-COLUMNS = {"Signal and output": "", "Rows a packet": ",.0f", "Packets a second of CPU time": ",.0f", "Memory, MB": ".0f"}
+COLUMNS = {
+    "Signal and output": "",
+    "Rows a packet": ",.0f",
+    "Packets a second of CPU time": ",.0f",
+    "Memory, MB": ".0f",
+}
 
 
 def one_stream(model: Model, rows: np.ndarray, count: int) -> list[bytes]:
@@ -91,8 +96,10 @@ def main() -> None:
     synthetic = models.variable(hop=16, latents=8, bound=60000)
     cases = {"Synthetic": (synthetic, stimuli.typical(synthetic))}
     if arguments.data:
-        model = modelfile.load(trained("listen_ecg", arguments.data / "ecg_train.npy", "--nmse=-23", "--effort=0.02"))
-        rows = np.load(arguments.data / "ecg_test.npy").reshape(-1, model.codec.channels_in)
+        model = modelfile.load(
+            trained("listen_ecg", arguments.data / "ecg/100_train.npy", "--nmse=-23", "--effort=0.02")
+        )
+        rows = np.load(arguments.data / "ecg/100_test.npy").reshape(-1, model.codec.channels_in)
         cases["ECG"] = model, units.to_codes(model.signal.inputs, rows)
     results = []
     for (signal, (model, rows)), (form, output) in itertools.product(cases.items(), FORMATS.items()):

@@ -168,7 +168,9 @@ class InfluxDB:
         query = urlencode({"q": text, "db": "plant", "epoch": "ns", "u": "admin", "p": self._password or ""})
         (result,) = urllib3.request("POST", f"http://127.0.0.1:{self.port}/query?{query}").json()["results"]
         assert "error" not in result, result
-        return [dict(zip(one["columns"], row, strict=True)) for one in result.get("series", []) for row in one["values"]]
+        return [
+            dict(zip(one["columns"], row, strict=True)) for one in result.get("series", []) for row in one["values"]
+        ]
 
 
 class Listener:

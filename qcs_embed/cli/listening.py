@@ -41,7 +41,9 @@ def add_parsers(commands: Commands) -> None:
     add("--client-id", metavar="ID", help="have the broker keep messages while the receiver is away")
     add("--max-devices", type=int, metavar="N", help="streams to remember (default 20000)")
     add("--sample-rate", type=float, metavar="HZ", help="for the rows' times, where a model states none")
-    add = parser.add_argument_group("output: standard output, unless --out, --publish or --influx is given").add_argument
+    add = parser.add_argument_group(
+        "output: standard output, unless --out, --publish or --influx is given"
+    ).add_argument
     add("--out", type=Path, metavar="FILE")
     add("--append", action="store_true", help="go on with a file that exists, and write no row of it again")
     add("--format", choices=("jsonl", "csv", "influx"), help="default: csv for .csv, influx for .lp, else jsonl")
@@ -101,10 +103,8 @@ def _listen(arguments: argparse.Namespace) -> None:
     rate, shared = ReadOptions(sample_rate=arguments.sample_rate).sample_rate, gateway.is_shared(topics)
     receiver = gateway.Receiver(decoders, arguments.port or (), arguments.max_devices, rate, shared)
     form = arguments.format or _FORMATS.get(out.suffix.lower() if out else "")
-    if untimed := listed(receiver.untimed_models):
-        if arguments.influx or form == "influx":
-            raise InputError(f"InfluxDB needs each row's time, but model {untimed} has no rate. Give --sample-rate.")
-        say(f"Model {untimed} has no sample rate, so its rows get only their packet's arrival. Give --sample-rate.")
+    if (arguments.influx or form == "influx") and (untimed := listed(receiver.untimed_models)):
+        raise InputError(f"InfluxDB needs each row's time, but model {untimed} has no rate. Give --sample-rate.")
     if shared:
         say("The subscription is shared, so no loss is reported. To find any, decode all receivers' records together.")
 

@@ -56,6 +56,7 @@ class Receiver:
         self._ports, self._max_devices, self._shared = ports, max_devices or DEFAULT_DEVICES, shared
         self._sensors: OrderedDict[tuple[str, int], Sensor] = OrderedDict()
         self._recent, self._boards = Recent(), dict[str, Report]()
+        self._said = set[str]()
 
     @property
     def columns(self) -> list[str]:
@@ -130,30 +131,37 @@ class Receiver:
             uplink = uplink._replace(time=None)
         arrival = uplink.time.astimezone(UTC) if uplink.time else datetime.now(UTC)
         delivery = self._recent.look_up(uplink, arrival.timestamp())
-        record = Record(arrival, uplink.device, [], arrival, delivery.first_key, None, None, uplink.counter, uplink.port)
+        record = Record(arrival, uplink.device, [], arrival, delivery.key, None, None, uplink.counter, uplink.port)
         if uplink.encrypted:
             refuse(record, "encrypted", f"{STILL_ENCRYPTED}. It was {uplink.packet.hex()}")
             return record, None, None
-        record.packet, decoded = uplink.packet.hex(), None
+        record.packet = uplink.packet.hex()
         sensor = self._sensor(uplink, record)
+        if sensor is None:  # not noted, so that it is decoded if it comes again when its model is there
+            return record, None, None
+        decoded = None
         if delivery.novelty is Novelty.REPEAT:
-            record.events, record.detail = ["duplicate"], None
-        elif sensor:
+            record.events = ["duplicate"]
+        else:
             decoded = sensor.take(delivery, record)
-        if record.events != ["duplicate"]:
-            is_new = decoded is not None or uplink.counter is not None
-            record.key = key or (delivery.key if is_new else delivery.first_key)
-            self._recent.note(delivery if record.key == delivery.key else delivery._replace(key=record.key))
-        return record, sensor and sensor.served, decoded
+        if record.events == ["duplicate"]:
+            record.key = delivery.first_key
+        else:
+            record.key = key or delivery.key
+            self._recent.note(delivery._replace(key=key) if key else delivery)
+        return record, sensor.served, decoded
 
     def _sensor(self, uplink: Uplink, record: Record) -> Sensor | None:
         """Memory stays bounded: the one that has been silent for longest makes room, and may join again."""
         tag, record.model = tag_of(uplink.packet), self._foreign_model(uplink.device)
         if tag is None:
-            return refuse(record, "bad_packet", "too short for a packet")
+            refuse(record, "bad_packet", "too short for a packet")
+            return None
         if tag not in self._served or record.model:
-            detail = f"a packet of a model that was not given, with tag {tag}. Its record keeps it"
-            return refuse(record, "unknown_model", detail)
+            refuse(
+                record, "unknown_model", f"a packet of a model that was not given, with tag {tag}. Its record keeps it"
+            )
+            return None
         served, name = self._served[tag], (uplink.device, tag)
         record.model = served.model.id
         if name in self._sensors:
@@ -173,13 +181,21 @@ class Receiver:
             self.counts["lost_rows"] += record.lost_rows
         if record.format == 1:
             self.counts["format_1_packets"] += 1
-            if self.counts["format_1_packets"] == 1:
-                _log.warning("%s sends format 1, which has no boot or time: rows count from each start", record.device)
+            self._say_once("%s sends format 1, which has no boot or time: rows count from each start", record.device)
         if served and decoded and len(decoded.marks):
+            if not served.period:
+                self._say_once(
+                    "Model %s has no sample rate, so rows get only an arrival. Give --sample-rate", record.model
+                )
             self.counts["rows"] += served.fill(record, decoded)
             for mark, marked in record.marks.items():
                 self.counts[f"{mark}_rows"] += len(marked)
         return record
+
+    def _say_once(self, warning: str, subject: object) -> None:
+        if warning not in self._said:
+            self._said.add(warning)
+            _log.warning(warning, subject)
 
 
 def _notice(device: str, events: list[str], detail: str, payload: bytes = b"") -> Record:

@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from commands import heartbeat, succeed
-from listeners import START, InfluxDB, Listener, Mosquitto, at, rows_in, things_uplink
+from listeners import START, InfluxDB, Listener, Mosquitto, at, rows_in, things_uplink, wait_for
 
 from qcs_embed import modelfile
+from qcs_embed.gateway.envelopes import unwrap
 from qcs_embed.host import native
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -30,6 +31,8 @@ def commands(page, broker):
 def listen(command, broker, uplinks):
     with Listener(Path.cwd(), *command[1:]) as listener:
         broker.send(uplinks, qos=1)
+        last = unwrap(*uplinks[-1]).packet.hex()
+        wait_for(lambda: last in Path("records.jsonl").read_text())
         listener.process.terminate()
         assert listener.records() == []
 

@@ -168,5 +168,3 @@ def test_csv_holds_all_models_and_all_trouble_and_no_formula(tmp_path):
     marks = np.concatenate([decoded.marks for decoded in map(reference.Decoder(model).decode, link)])
     assert [row["marks"] for row in rows] == ["flagged" * mark for mark in marks.tolist()] != [""] * len(rows)
     assert (lines[-1]["device"], lines[-1]["detail"], lines[-2]["time_"]) == ("'-c", "'+why", "")
-
-

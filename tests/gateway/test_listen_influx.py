@@ -73,6 +73,7 @@ def test_no_row_is_lost_or_doubled_through_kills_of_the_server_and_of_the_receiv
         assert "s3cret" not in listener.log
         with server, Listener(tmp_path, *arguments, env=environment) as listener:
             broker.send(uplinks[190:], qos=1)
+            wait_for(lambda: server.query(f"SELECT packet FROM qcs_records WHERE counter = {len(packets) - 1}"))
             listener.process.terminate()
             assert listener.records() == []
             rows, times = rows_at(server)
@@ -98,7 +99,9 @@ def server(running):
 
 def test_names_stay_text(server, tmp_path):
     names, devices = ('a b,c=1 "', "time", "end\\"), ['x y,z=1 "\\', "#a\\ b", "100%5C", 'é"']
-    model = modelfile.new_model(MODEL.codec, Signal(tuple(Channel(name, "", 1e-7, 0.0, 1.0) for name in names), True, 1))
+    model = modelfile.new_model(
+        MODEL.codec, Signal(tuple(Channel(name, "", 1e-7, 0.0, 1.0) for name in names), True, 1)
+    )
     packet, receiver = packets_of(model, 7)[0], Receiver([model])
     messages = [*(Uplink(device, packet) for device in devices), gateway.messages.Unreadable("t", 'a "\\\n1')]
     with gateway.Influx(server.url, backlog=tmp_path) as output:
@@ -150,9 +153,15 @@ def test_a_token_goes_only_into_the_header_and_a_stop_owns_up_to_what_waits(tmp_
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as stand_in:
         threading.Thread(target=stand_in.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{stand_in.server_port}/api/v2/write?org=us&bucket="
-        with pytest.raises(InputError, match=r"401 Token \.\.\."), gateway.Influx(url + "wrong", SECRET, backlog=tmp_path):
+        with (
+            pytest.raises(InputError, match=r"401 Token \.\.\."),
+            gateway.Influx(url + "wrong", SECRET, backlog=tmp_path),
+        ):
             pass
-        with pytest.raises(CheckError, match="1 request"), gateway.Influx(url + "b", SECRET, backlog=tmp_path) as output:
+        with (
+            pytest.raises(CheckError, match="1 request"),
+            gateway.Influx(url + "b", SECRET, backlog=tmp_path) as output,
+        ):
             output([record])
         stand_in.shutdown()
     assert set(requests[1:]) == {("/api/v2/write?org=us&bucket=b", f"Token {SECRET}")}

@@ -46,6 +46,7 @@ def refusal(*arguments):
 
 def test_a_thousand_devices_and_two_models_through_a_broker_restart(broker, files, tmp_path):
     encoders, decoders = list(map(native.Encoder, MODELS)), list(map(native.Decoder, MODELS))
+    new = [encoder.save() for encoder in encoders]
     before, after, wanted = [], [], {}
     for n in range(1000):
         name, wrap = [
@@ -56,6 +57,7 @@ def test_a_thousand_devices_and_two_models_through_a_broker_restart(broker, file
         ][n % 4]
         kind = n % 3 % 2
         encoder, decoder = encoders[kind], decoders[kind]
+        encoder.restore(new[kind])
         packets = encoder.limit(51, 16) + encoder.push(models.signal(MODELS[kind], 100, n)) + encoder.flush()
         before.append(list(map(wrap, packets[:3])))
         after.append(list(map(wrap, packets[4:])))  # one was sent while the broker was down
@@ -156,7 +158,7 @@ def test_receivers_that_share_a_subscription_report_no_loss(broker, files, tmp_p
     assert not any("gap" in record["events"] or "lost_rows" in record for record in records)
     assert_array_equal(rows_in(records), samples_of(MODELS[0], packets))
     assert all(record.get("row", 21 * n) == 21 * n for n, record in enumerate(records))
-    assert sum("row" not in record for record in records) < 20
+    assert sum("row" in record for record in records) > 50
 
 
 def test_records_are_published_under_a_name_that_stays_one_level(broker, files, tmp_path):

@@ -100,6 +100,13 @@ def test_rows_that_came_without_a_place_or_were_skipped_are_not_lost():
     assert (records[-1].events, records[-1].row, records[-1].skipped_rows) == (["start"], 21 * 15 + 1000, 1000)
 
 
+def test_a_packet_that_came_too_early_for_a_place_is_neither_lost_nor_written_again():
+    packets = booted(FIXED, 7, 1000, 31, 63)
+    records = receive(Receiver([FIXED]), [packets[n] for n in (0, 1, 4, 2, 3, 4, 5, 6, 7)])
+    assert [record.events for record in records[2:6]] == [["jump", "unplaced"], [], [], ["duplicate"]]
+    assert (records[-1].row, sum(record.lost_rows for record in records)) == (7 * 63, 0)
+
+
 def test_a_straggler_of_the_boot_before_is_no_reboot():
     old, new = booted(FIXED, 1, 100), booted(FIXED, 2, 100)
     records = receive(Receiver([FIXED]), [*old[:-1], *new[:2], old[-1], *new[2:]])

@@ -1,8 +1,8 @@
 """Where records go: a file or standard output, in one of three formats, or InfluxDB."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from collections.abc import Sequence
 
 from qcs_embed.gateway.outputs.csv_lines import CsvLines
 from qcs_embed.gateway.outputs.files import RecordFile, opened

@@ -44,7 +44,9 @@ class CsvLines:
         rows = "" if record.row is None or not record.values else texts(list(range(record.row, record.row + count)))
         news = [",,,,"] * count
         if record.events or record.detail:
-            news[0] = f",{_cells(' '.join(record.events), record.lost_rows or None, as_text(plain(record.detail or '')))},"
+            news[0] = (
+                f",{_cells(' '.join(record.events), record.lost_rows or None, as_text(plain(record.detail or '')))},"
+            )
         arrival = f"{record.arrival:%Y-%m-%dT%H:%M:%S.%f}Z"
         place = f",{record.time_source or ''},{_number(record.boot)},{arrival},{record.key},{_number(record.port)},"
         places = [place] * count
@@ -53,7 +55,9 @@ class CsvLines:
         for name in self._columns:
             values += [",", texts(record.values[name]) if name in record.values else ""]
         time_cells = np.datetime_as_string(times).tolist()
-        return interleaved(count, time_cells, f"Z,{origin},", rows, news, marks_of(record, count), places, *values, "\n")
+        return interleaved(
+            count, time_cells, f"Z,{origin},", rows, news, marks_of(record, count), places, *values, "\n"
+        )
 
     def ends_record(self, line: bytes) -> bool:
         """It has the packet, or else no values."""

@@ -20,11 +20,13 @@ from qcs_embed.reference.sender import FULL_EVERY
 
 MOST_RUNS = 4  # boots whose late packets are placed against the rows already written
 GAPS_TRIED = 4  # for a late short header. Each adds two chances that a packet of an unknown boot fits by accident
+EARLY_PACKETS = 4  # how far ahead an unplaced packet is taken to have overtaken others
 _ENDS = Event.START | Event.END
 _NO_EVENT = Event(0)
 
 
 class _Unplaced(NamedTuple):
+    packet: bytes
     header: header.Header
     rows: int
 
@@ -40,7 +42,8 @@ class Format2Sensor(Sensor):
         self._parts = Parts(max_whole_bytes(served.codec))
         self._is_heard = False
         self._newest_arrival = 0.0
-        self._unplaced = deque[_Unplaced](maxlen=max(FULL_EVERY.values()))  # since the newest packet with a place
+        self._unplaced = deque[_Unplaced](maxlen=max(FULL_EVERY.values()))  # written, and not yet passed
+        self._has_place = False  # whether the newest packet had one
         self._unplaced_clock: Clock | None = None
         self._unplaced_rows = 0
 
@@ -79,6 +82,7 @@ class Format2Sensor(Sensor):
             self._take_unplaced(delivery, decoded, record)
         else:
             self._take_placed(delivery, decoded, record)
+        self._has_place = decoded.boot != NO_BOOT
         self._is_heard, self._newest_arrival = True, max(self._newest_arrival, delivery.arrival)
         return decoded
 
@@ -87,6 +91,8 @@ class Format2Sensor(Sensor):
         packet = delivery.uplink.packet
         if delivery.novelty is Novelty.SAME_COUNTER and _starts_boot(self.served.decode_alone(packet)):
             return True
+        if any(packet == unplaced.packet for unplaced in self._unplaced):
+            return False
         trial = self.served.decode_on_trial(packet, self._stream)
         return trial.boot in self._runs and trial.first_row >= self._runs[trial.boot].end and len(trial.marks) > 0
 
@@ -124,7 +130,7 @@ class Format2Sensor(Sensor):
 
     def _placed_in_a_gap(self, packet: bytes, decoded: Decoded) -> Decoded:
         """A short header that is too late for the decoder still names its place, if that is at the edge of a gap."""
-        if self._unplaced or not self._runs:  # after one that fitted nowhere, a new boot is more likely
+        if not self._has_place:  # after one that fitted nowhere, a new boot is more likely
             return decoded
         head, run = self._header(packet), next(reversed(self._runs.values()))
         for row in run.edges(len(decoded.marks), GAPS_TRIED):
@@ -135,7 +141,8 @@ class Format2Sensor(Sensor):
 
     def _take_unplaced(self, delivery: Delivery, decoded: Decoded, record: Record) -> None:
         record.events = ["jump" if self._is_heard else "join", "unplaced"]
-        self._unplaced.append(_Unplaced(self._header(delivery.uplink.packet), len(decoded.marks)))
+        packet = delivery.uplink.packet
+        self._unplaced.append(_Unplaced(packet, self._header(packet), len(decoded.marks)))
         if self.served.period:
             clock = self._unplaced_clock = self._unplaced_clock or Clock(self.served.period)
             first, end = self._unplaced_rows, self._unplaced_rows + len(decoded.marks)
@@ -160,7 +167,10 @@ class Format2Sensor(Sensor):
         if line:
             self._date(record, line, first, end, in_order)
         run.add(first - decoded.skipped_rows, end, line)
-        self._unplaced.clear()
+        if self._unplaced:
+            early = self._unplaced_before(run, run.end + EARLY_PACKETS * max(one.rows for one in self._unplaced))
+            self._unplaced.clear()
+            self._unplaced.extend(early)
 
     def _follow(self, decoded: Decoded, record: Record) -> tuple[Run, Link]:
         """For a packet that does not simply go on from the one before: names what happened."""
@@ -178,8 +188,8 @@ class Format2Sensor(Sensor):
             record.events = [] if self._is_heard else ["join"]
         else:
             lost_a_start = Event.GAP in decoded.events and not decoded.lost_rows
-            if lost := max(0, missing - self._unplaced_rows_in(run, decoded.first_row)):
-                record.lost_rows = lost * self.served.stride
+            lost = max(0, missing - sum(one.rows for one in self._unplaced_before(run, decoded.first_row)))
+            record.lost_rows = lost * self.served.stride
             if lost or lost_a_start:
                 events |= Event.GAP | (Event.PART_LOST if self._parts.give_up() else _NO_EVENT)
             if missing > 0 or lost_a_start:
@@ -195,10 +205,10 @@ class Format2Sensor(Sensor):
             del self._runs[next(iter(self._runs))]
         return self._runs[boot]
 
-    def _unplaced_rows_in(self, run: Run, end: int) -> int:
-        """Of the rows that are missing before `end`, how many were just written without a place."""
-        hop, count = self.served.codec.hop, 0
-        for head, rows in self._unplaced:
-            if run.end <= header.row_of_code(head.form, head.code, hop, run.boot, end) <= end - rows:
-                count += rows
-        return count
+    def _unplaced_before(self, run: Run, end: int) -> list[_Unplaced]:
+        """Those that seem to lie between the run's newest packet and `end`. That is no proof, so they get no place."""
+
+        def row_of(head: header.Header) -> int:
+            return header.row_of_code(head.form, head.code, self.served.codec.hop, run.boot, end)
+
+        return [one for one in self._unplaced if run.end <= row_of(one.header) <= end - one.rows]
