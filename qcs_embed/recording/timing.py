@@ -44,7 +44,7 @@ def find_timing(table: Table, clocks: Sequence[Clock], options: ReadOptions) -> 
         complaint = complaint or _complaint(table, index, _filled(index.ticks), by_index)
 
     step = spacing.step * (clock.seconds_per_tick or 0)
-    found = float(f"{1 / step:.5g}") if step else None
+    found = _rounded_rate(step) if step else None
     sample_rate, notes = _sample_rate(table, clock, found, options)
     if spacing.rounded:
         notes.append("regular double steps in time taken for rounding, not for lost rows")
@@ -52,6 +52,11 @@ def find_timing(table: Table, clocks: Sequence[Clock], options: ReadOptions) -> 
     if clock.seconds_per_tick and (not clock.guessed or same_rate(found, sample_rate)):
         seconds = _dated(ticks * clock.seconds_per_tick, clocks[1:])
     return Timing(sample_rate, notes, np.flatnonzero(gaps) + 1, complaint, seconds)
+
+
+def _rounded_rate(step: float) -> float:
+    """A slow logger is set to a round step. At a rounded rate, its rows' times would drift."""
+    return 1 / float(f"{step:.5g}") if step > 1 else float(f"{1 / step:.5g}")
 
 
 def _spacing(table: Table, clock: Clock, ticks: np.ndarray, unbroken: Clock | None, options: ReadOptions) -> Spacing:
