@@ -60,12 +60,12 @@ def test_no_row_is_lost_or_doubled_through_kills_of_the_server_and_of_the_receiv
             with server:
                 listener = Listener(tmp_path, *arguments, env=environment).__enter__()
                 broker.send(uplinks[:100], qos=1)
-            broker.send(uplinks[100:150], qos=0)
+            broker.send(uplinks[100:150], qos=1)
             wait_for(lambda: waits(packets[149]))
             with server:
                 listener.wait_for_log("is back")
                 wait_for(lambda: len(rows_at(server)[1]) == 21 * 150)
-            broker.send(uplinks[150:200], qos=1)
+            broker.send(uplinks[150:200], qos=0)
             wait_for(lambda: waits(packets[199]))
         finally:
             if listener:
