@@ -8,6 +8,7 @@ from itertools import islice
 
 from qcs_embed.errors import InputError
 from qcs_embed.framing import Report
+from qcs_embed.gateway.counters import Counters
 from qcs_embed.gateway.messages import BoardReport, Message, Unreadable, Uplink
 from qcs_embed.gateway.outputs import RecordFile
 from qcs_embed.gateway.recent import Novelty, Recent, key_of
@@ -56,7 +57,7 @@ class Receiver:
         self._ports, self._max_devices, self._shared = ports, max_devices or DEFAULT_DEVICES, shared
         self._sensors: OrderedDict[tuple[str, int], Sensor] = OrderedDict()
         self._recent, self._boards = Recent(), dict[str, Report]()
-        self._said = set[str]()
+        self._counters, self._said = Counters(self._max_devices), set[str]()
 
     @property
     def columns(self) -> list[str]:
@@ -81,6 +82,7 @@ class Receiver:
         elif message.packet and (not self._ports or message.port is None or message.port in self._ports):
             record = self._finished(*self._follow(message))
         else:
+            self._counters.follows_loss(_with_usable_time(message), is_packet=False)
             self.counts["not_for_us"] += 1
             return None
         for event in record.events:
@@ -127,8 +129,8 @@ class Receiver:
 
     def _follow(self, uplink: Uplink, key: str | None = None) -> tuple[Record, Served | None, Decoded | None]:
         """All that a packet changes. The record still lacks its rows."""
-        if uplink.time and not (uplink.time.tzinfo and FIRST_DATE < uplink.time.timestamp() < LAST_DATE):
-            uplink = uplink._replace(time=None)
+        uplink = _with_usable_time(uplink)
+        follows_loss = self._counters.follows_loss(uplink, is_packet=True)
         arrival = uplink.time.astimezone(UTC) if uplink.time else datetime.now(UTC)
         delivery = self._recent.look_up(uplink, arrival.timestamp())
         record = Record(arrival, uplink.device, [], arrival, delivery.key, None, None, uplink.counter, uplink.port)
@@ -144,6 +146,8 @@ class Receiver:
             record.events = ["duplicate"]
         else:
             decoded = sensor.take(delivery, record)
+        if follows_loss and "start" in record.events and not record.row and "gap" not in record.events:
+            record.events.append("gap")  # rows count from 0 here, so they show no loss
         if record.events == ["duplicate"]:
             record.key = delivery.first_key
         else:
@@ -196,6 +200,12 @@ class Receiver:
         if warning not in self._said:
             self._said.add(warning)
             _log.warning(warning, subject)
+
+
+def _with_usable_time(uplink: Uplink) -> Uplink:
+    if uplink.time and not (uplink.time.tzinfo and FIRST_DATE < uplink.time.timestamp() < LAST_DATE):
+        return uplink._replace(time=None)
+    return uplink
 
 
 def _notice(device: str, events: list[str], detail: str, payload: bytes = b"") -> Record:

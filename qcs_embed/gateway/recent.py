@@ -8,7 +8,7 @@ from typing import NamedTuple
 from qcs_embed.host.assembly.placing import RETRY_SECONDS
 from qcs_embed.host.uplinks import Uplink
 
-REMEMBERED = 100_000  # packets, at about 300 bytes each. A broker has at most 65,535 unacknowledged
+REMEMBERED = 100_000  # packets, at about 360 bytes each. A broker has at most 65,535 unacknowledged
 
 
 class Novelty(Enum):

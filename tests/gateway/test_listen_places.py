@@ -136,6 +136,14 @@ def test_the_counter_tells_a_steady_sensor_that_reset_from_a_redelivery(model, r
     assert (retry.key, retry.events) == (records[-1].key, ["duplicate"])
 
 
+def test_a_lost_boot_of_one_packet_shows_in_the_boots_or_in_the_counter():
+    records = receive(Receiver([FIXED]), [booted(FIXED, boot, 5)[0] for boot in (1, 2, 4, 3)])
+    assert ["gap" in record.events for record in records] == [False, False, True, False]
+    receiver, ports = Receiver([FIXED], ports=[2]), {1: 2, 2: 9, 3: 2, 5: 9, 6: 2, 7: 2}
+    uplinks = [Uplink("pump", packets_of(FIXED, 5, n)[0], at(n), n, port) for n, port in ports.items()]
+    assert ["gap" in record.events for record in map(receiver.take, uplinks) if record] == [False, False, True, False]
+
+
 def test_firmware_that_always_gives_one_boot_loses_no_rows():
     def run(seed):
         encoder = native.Encoder(FIXED)

@@ -15,7 +15,7 @@ from qcs_embed.gateway.sensors.sensor import Sensor, event_names
 from qcs_embed.gateway.served import Served
 from qcs_embed.host.timing import FIRST_DATE, Fix
 from qcs_embed.model import header, parts
-from qcs_embed.model.packet import NO_BOOT, Decoded, Event, Mark, Status, max_whole_bytes
+from qcs_embed.model.packet import NO_BOOT, RANDOM_BOOT, Decoded, Event, Mark, Status, max_whole_bytes
 from qcs_embed.reference.sender import FULL_EVERY
 
 MOST_RUNS = 4  # boots whose late packets are placed against the rows already written
@@ -177,6 +177,8 @@ class Format2Sensor(Sensor):
         events, joins = decoded.events & _ENDS, not self._runs and not _starts_boot(decoded)
         run = self._runs.get(decoded.boot)
         if run is None:
+            if self._runs and max(self._runs) + 1 < decoded.boot < RANDOM_BOOT:  # no packet came of the boots between
+                events |= Event.GAP
             run, events = self._new_run(decoded.boot), events | decoded.events & Event.REBOOT
         run.has_start |= _starts_boot(decoded)
         missing = decoded.first_row - decoded.skipped_rows - run.end
