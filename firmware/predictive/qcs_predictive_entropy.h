@@ -7,6 +7,8 @@
 
 #define QCS_SCALE_BITS 7
 #define QCS_MIX_BITS 6
+#define QCS_SLOW_TIMES 3
+#define QCS_SLOW_MARGIN (2 << QCS_SCALE_BITS)
 #define QCS_FINE_OCTAVES 7u
 #define QCS_TABLES (4 * (QCS_FINE_OCTAVES + 1))
 #define QCS_ESCAPE 30u   /* the last symbol... */
@@ -67,8 +69,11 @@ QCS_INLINE void qcs_learn_size(qcs_context *loop, unsigned phase, unsigned chann
         size >>= qcs_rom8(&bank->shift);
     }
     state->fast += (size - state->fast) >> QCS_FAST_SHIFT;
-    if (QCS_FULL_MIX)
-        state->slow += (size - state->slow) >> QCS_SLOW_SHIFT;
+    if (QCS_FULL_MIX) {
+        const int32_t slow = state->slow + ((size - state->slow) >> QCS_SLOW_SHIFT);
+        const int32_t most = QCS_SLOW_TIMES * state->fast + QCS_SLOW_MARGIN;
+        state->slow = slow < most ? slow : most;
+    }
 }
 
 #if QCS_RECALLS

@@ -1,5 +1,6 @@
 """The predictive chain's C against its reference, and both against the bound, on random integer models."""
 
+import subprocess
 from functools import cache, partial
 
 import msgspec
@@ -79,6 +80,17 @@ def test_machine_code_gives_the_bits_of_the_reference(shape, core, tmp_path):
     generator.write(generator.sources(expected.model), tmp_path)
     image = harness.build_image(tmp_path, "codec", toolchain.TARGETS[core], tmp_path / "encoder.elf")
     assert expected.encoder_mismatches(EmulatedEncoder(expected.model, image, core)) == 0
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb"])
+def test_gcc_finds_nothing_to_warn_of(compiler, need, tmp_path):
+    program, *flags = compiler.split()
+    for shape in "plain", "exact", "wild and wide":
+        generator.write(generator.sources(SHAPES[shape]()), tmp_path)
+        for side in ("encoder", "decoder")[: 1 if flags else 2]:
+            source = tmp_path / side / f"codec_{side}.c"
+            command = [need(program), *flags, *toolchain.STRICT, "-O1", "-c", source, "-o", tmp_path / "built.o"]
+            subprocess.run(command, check=True)
 
 
 def test_the_stated_error_of_a_step_is_never_passed():

@@ -39,6 +39,11 @@ def test_a_lossless_row_costs_only_what_is_new_in_it():
     assert 5 * trip.bits_per_sample < entropy_of(20) + entropy_of(3) + 0.7
 
 
+def test_a_signal_far_quieter_than_in_training_costs_little_more_than_its_own_noise():
+    problem, codec, _ = fitted(resonance(600), lossless=True, packet=1024)
+    assert problem.scaled(0.02).round_trip(codec).bits_per_sample < entropy_of(12) + 0.5
+
+
 def test_a_tone_of_24_bits_costs_little_more_than_its_noise():
     tone = 8e6 * np.sin(0.3 * np.arange(ROWS)) + np.random.default_rng(0).normal(0, 4, ROWS)
     problem, codec, trip = fitted(np.rint(tone), effort=1, lossless=True, packet=4096)

@@ -12,6 +12,7 @@ from qcs_embed.codec.stage import Stage
 
 SCALE_BITS, MIX_BITS = 7, 6  # fraction bits of a scale, and of the weights that mix one
 SMALLEST_SCALE = 4
+SLOW_TIMES, SLOW_MARGIN = 3, 2 << SCALE_BITS  # the slow mean stays this near the fast one when a signal goes quiet
 FINE_LEVELS = 28  # these have tables of their own; from a scale of four steps on, low bits go raw and tables repeat
 TABLES = FINE_LEVELS + LEVELS_PER_OCTAVE
 # A symbol stands for a range of folded indices, within which all are alike. The last symbol escapes.
@@ -108,6 +109,7 @@ class Scaling:
             sizes = sizes >> self.entropy.cold_shifts[channel, row.bit_length()]
         means = self.sizes[channel, :, :2]
         means += np.where(recalled[:, None], 0, sizes[:, None] - means >> self.shifts)
+        means[:, 1] = np.minimum(means[:, 1], np.where(recalled, means[:, 1], SLOW_TIMES * means[:, 0] + SLOW_MARGIN))
 
 
 class Recalling:

@@ -59,7 +59,7 @@ def footprint(codec: PredictiveCodec, bits: float, packet: int) -> Footprint:
     """On a Cortex-M4, within about a tenth: the numbers are fitted to built encoders."""
     predictor, entropy, channels, width = codec.predictor, codec.entropy, codec.channels_in, codec.dtype.itemsize
     large_errors = min(max((bits - 3) / 3.5, 0), 1)  # the share that has raw bits, and takes the long way
-    cycles = 60 + 5 * bits + 110 * large_errors + 15 * entropy.full_mix + 20 * (channels > 2) + 300 / codec.frame_in
+    cycles = 60 + 5 * bits + 110 * large_errors + 20 * entropy.full_mix + 20 * (channels > 2) + 300 / codec.frame_in
     cycles += 3.5 * predictor.taps if predictor.taps <= 8 else 25 + 2.3 * predictor.taps
     cycles += (12 + 5 * predictor.thresholds.shape[1]) * bool(predictor.thresholds.size) + 8 * (predictor.sides - 1)
     cycles += (25 + 11.5 * predictor.adaptive_taps) * bool(predictor.adaptive_taps) * np.mean(

@@ -16,7 +16,10 @@ from qcs_embed.training.recipes.predictive.traces import Trace
 MIX_ROUNDS, MIX_SAMPLES = 20, 6000
 PLAIN_MIX, LEAN_MIX = np.array([0.25, 0.75, 0.0]), np.array([1.0, 0.0, 0.0])  # for a bank with too few rows to fit
 FEWEST_MIX_SAMPLES = 48
-LEAST_FOLLOWING = 0.25  # of the running means in a scale, so that it grows with a signal louder than any in training
+# The most of a scale that may be its floor, in the quietest warm bank and in the others. The rest follows the signal,
+# which in the field may be far quieter or louder than in training.
+QUIETEST_FLOOR, OTHER_FLOORS = 0.005, 0.4
+HARMLESS_FLOOR = 0.6 * 2**SCALE_BITS
 OUTLIER = 12  # times its scale: a larger index counts as this, so that one spike does not widen all tables
 PRIOR_SAMPLES = 40  # a table leans on a wider one as if that had given it this many
 TAIL_SHARE, TAIL_WIDTH, ESCAPE_SHARE = 0.04, 5, 0.002  # of the tables that no data has shaped
@@ -67,7 +70,8 @@ def with_state_fitted(entropy: ScaleTables, trace: Trace, sample_bits: int) -> S
     )
 
 
-def with_scales_fitted(entropy: ScaleTables, trace: Trace, sample_bits: int) -> ScaleTables:
+def with_scales_fitted(entropy: ScaleTables, trace: Trace, sides: int, sample_bits: int) -> ScaleTables:
+    cold_banks = entropy.cold_shifts.shape[1]
     floors, mixes, largest = entropy.floors.copy(), entropy.mixes.copy(), LARGEST_MAGNITUDE[sample_bits] << SCALE_BITS
     for channel in range(len(floors)):
         coded = ~trace.recalled[..., channel]
@@ -80,10 +84,10 @@ def with_scales_fitted(entropy: ScaleTables, trace: Trace, sample_bits: int) -> 
             if bank == 0:  # The first row is an offset, and in the field it may be any.
                 floor, mix = wanted[rows].mean() + 2**SCALE_BITS, np.zeros(3)
                 if len(rows) >= FEWEST_MIX_SAMPLES and channel:
-                    floor, mix = _mix(sizes[rows] * [0, 0, 1], wanted[rows] + 2**SCALE_BITS)
+                    floor, mix = _mix(sizes[rows] * [0, 0, 1], wanted[rows] + 2**SCALE_BITS, 1)
             elif len(rows) >= FEWEST_MIX_SAMPLES:
-                floor, mix = _mix(sizes[rows], wanted[rows])
-                mix[int(entropy.full_mix)] += max(LEAST_FOLLOWING - mix[:2].sum(), 0)
+                share = 1 if bank < cold_banks else QUIETEST_FLOOR if bank < cold_banks + sides else OTHER_FLOORS
+                floor, mix = _mix(sizes[rows], wanted[rows], share)
             else:
                 continue
             floors[channel, bank] = np.clip(floor, model.SMALLEST_SCALE, largest)
@@ -91,7 +95,7 @@ def with_scales_fitted(entropy: ScaleTables, trace: Trace, sample_bits: int) -> 
     return msgspec.structs.replace(entropy, floors=floors, mixes=mixes)
 
 
-def _mix(sizes: np.ndarray, wanted: np.ndarray) -> tuple[float, np.ndarray]:
+def _mix(sizes: np.ndarray, wanted: np.ndarray, floor_share: float) -> tuple[float, np.ndarray]:
     """The likeliest floor and weights for Laplace errors, none negative, by multiplicative updates."""
     inputs = np.column_stack([np.ones(len(sizes)), sizes])
     weights = np.array([0.25, 0.25, 0.4, 0.1]) * wanted.mean() / (inputs.mean(0) + 1)
@@ -99,6 +103,7 @@ def _mix(sizes: np.ndarray, wanted: np.ndarray) -> tuple[float, np.ndarray]:
         inverse = 1 / (inputs @ weights + model.SMALLEST_SCALE)
         surprise = np.minimum(wanted * inverse, np.maximum(OUTLIER, 2**SCALE_BITS * inverse))
         weights *= (surprise * inverse) @ inputs / (inverse @ inputs + 1e-30)
+        weights[0] = min(weights[0], max(floor_share * wanted.mean(), HARMLESS_FLOOR))
     return float(weights[0]) + model.SMALLEST_SCALE, weights[1:]
 
 

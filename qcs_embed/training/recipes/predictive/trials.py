@@ -60,7 +60,7 @@ class Bench:
         codec = PredictiveCodec(self.hop, 1, channels, channels, self.grid, predictor, quantizer, entropy)
         whole = traces.run(codec, points)
         trace = traces.Trace(*(field[:training] for field in whole))
-        entropy = tables.with_scales_fitted(entropy, trace, bits)
+        entropy = tables.with_scales_fitted(entropy, trace, design.sides, bits)
         symbols = tables.symbols_of(entropy, whole)
         entropy = tables.with_tables_fitted(entropy, symbols.cells[:training], ~trace.recalled, self.most_sets)
         return Trial(

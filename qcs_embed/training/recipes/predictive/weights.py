@@ -12,6 +12,7 @@ from qcs_embed.training.recipes.predictive.design import Design
 
 USUAL_WEIGHT = 0.2  # the prior deviation of a weight, between channels that are as hard to predict
 USUAL_BIAS = 0.05  # the same of a bias, in errors
+MOST_USUAL_BIAS = 0.5  # codes: a bias would not shrink with a signal that goes quiet
 QUIET_SHARES = {1: (), 3: (0.5, 0.88), 6: (0.25, 0.5, 0.7, 0.85, 0.94)}  # loud rows differ most among themselves
 RATE = 1 << 18  # a step of about a thousandth: three times more, or less, loses up to 0.02 bits
 COLD_SAMPLES_PER_TAP = 60
@@ -61,7 +62,13 @@ def fit_predictor(design: Design, evidence: Evidence, centres: np.ndarray, sampl
     )
     for channel in (channel for channel, style in enumerate(design.styles) if not style.holds):
         sources = np.arange(channel - design.taps, channel) % channels
-        prior = np.append((spread[sources] / spread[channel] / USUAL_WEIGHT), 1 / USUAL_BIAS / spread[channel]) ** 2
+        prior = (
+            np.append(
+                (spread[sources] / spread[channel] / USUAL_WEIGHT),
+                1 / min(USUAL_BIAS * spread[channel], MOST_USUAL_BIAS),
+            )
+            ** 2
+        )
         systems = [_moments(cold, starts.trust, channel, phases == bank) for bank in range(design.cold_banks)]
         bank_of = predictor.bank_at(warm_row, channel, whole.activity[..., channel], whole.rose[..., channel])
         bank_of[:, :warm_row] = 0
