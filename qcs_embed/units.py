@@ -1,6 +1,5 @@
 """Between the user's units and the int16 codes that the codec handles."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -49,6 +48,6 @@ def from_codes(channels: Sequence[Channel], codes: np.ndarray) -> np.ndarray:
     offset, scale = np.array([(channel.offset, channel.scale) for channel in channels]).T
     values = offset + scale * codes
     for n, channel in enumerate(channels):
-        if channel.exact and channel.scale < 1:  # 0.1 × 3 is not the 0.3 that was read
-            values[..., n] = np.round(values[..., n], round(-math.log10(channel.scale)))
+        if channel.places:
+            values[..., n] = np.round(values[..., n], channel.places)
     return values

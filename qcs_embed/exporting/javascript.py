@@ -48,7 +48,10 @@ def _render(template: str, values: dict[str, Any]) -> str:
 
 def _values(model: Model, max_rows: int) -> dict[str, Any]:
     signal = model.signal
-    channels = [{"name": c.name, "unit": c.unit, "offset": c.offset, "scale": c.scale} for c in signal.channels]
+    channels = [
+        {"name": c.name, "unit": c.unit, "offset": c.offset, "scale": c.scale, "places": c.places}
+        for c in signal.channels
+    ]
     return {
         "facts": {
             "id": model.id,

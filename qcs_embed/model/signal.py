@@ -1,5 +1,6 @@
 """What the codes stand for: channels, their units, and a compressive front end."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,11 @@ class Channel:
     deviation: float  # over the training data, in the channel's own units
     exact: bool = False  # readings are whole codes, and any other is refused
     bits: int = 16  # of a code: 16 or 32
+
+    @property
+    def places(self) -> int:
+        """If not 0, readings have this many decimal places, and are rounded to them: 0.1 × 3 is not the 0.3 read."""
+        return round(-math.log10(self.scale)) if self.exact and self.scale < 1 else 0
 
 
 @dataclass(frozen=True, eq=False)

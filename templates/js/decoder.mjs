@@ -23,8 +23,12 @@ export async function createDecoder() {
 
 export function toValues(samples) {
   const values = new Float64Array(samples.length);
-  model.channels.forEach(({ offset, scale }, channel) => {
-    for (let n = channel; n < samples.length; n += model.channels.length) values[n] = offset + scale * samples[n];
+  model.channels.forEach(({ offset, scale, places }, channel) => {
+    const steps = Number(`1e${places}`);
+    for (let n = channel; n < samples.length; n += model.channels.length) {
+      const value = offset + scale * samples[n];
+      values[n] = places ? Math.round(value * steps) / steps : value;
+    }
   });
   return values;
 }
