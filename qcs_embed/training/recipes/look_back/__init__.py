@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from qcs_embed.codec.arithmetic import saturate
 from qcs_embed.codec.look_back.stages import HOPS, MOST_CHANNELS, MOST_WORK
@@ -24,6 +25,7 @@ HOPELESS = 2.5  # times the cost to beat: no other window makes up for that
 HURRIED_EFFORT = 0.05  # under this, the first window that serves is taken
 FIRST_FACTOR = 1.7  # on the step under --nmse: most coefficients are near zero, and so have less error than rounding
 SMALLEST_BOUND = 4  # in codes: under this, and with no other target, a predictor wins
+MOST_WIDENING = 1.5  # if varied data needs more axes than this, as a steady tone does, it is not used
 FEWEST_WINDOWS = 16  # in the longest training segment, or there is nothing to look back at
 
 # On a Cortex-M4, for each sample. Builds correct these.
@@ -92,15 +94,22 @@ def _best_pilot(problem: Problem, samples: int) -> Pilot:
     return best
 
 
+def _plan(
+    problem: Problem, rng: np.random.Generator, hop: int, samples: int, factor: float, vary: bool
+) -> shapes.Shape | None:
+    steps = np.maximum(factor * plain_steps(problem), 1)
+    streams = [x / steps for x in runs.draw(rng, problem.train_inputs, hop, samples, vary) if len(x) > hop]
+    windows = np.concatenate([sliding_window_view(x, hop + 1, 0)[:: hop // 2] for x in streams]).reshape(-1, hop + 1)
+    error = (factor * STEP_IN_RMS) ** -2
+    return shapes.plan(windows[:, 1:] - windows[:, :1], error, len(steps), problem.options.packet, allowance(problem))
+
+
 def _pilot(problem: Problem, hop: int, samples: int) -> Pilot:
     rng, budget = np.random.default_rng([problem.options.seed, hop]), allowance(problem)
     factor = 1.0 if problem.target.nmse_db is None else FIRST_FACTOR
-    steps = np.maximum(factor * plain_steps(problem), 1)
-    streams = [x / steps for x in runs.draw(rng, problem.train_inputs, hop, samples)]
-    pieces = [np.lib.stride_tricks.sliding_window_view(x, hop + 1, 0)[:: hop // 2] for x in streams if len(x) > hop]
-    windows = np.concatenate(pieces).reshape(-1, hop + 1)
-    error = (factor * STEP_IN_RMS) ** -2
-    shape = shapes.plan(windows[:, 1:] - windows[:, :1], error, len(steps), problem.options.packet, budget)
+    shape, varied = (_plan(problem, rng, hop, samples, factor, vary) for vary in (False, True))
+    if shape and varied and len(varied.axes) <= MOST_WIDENING * len(shape.axes):
+        shape = varied._replace(varied=True)
     if shape is None:
         return Pilot(math.inf, None)
     fitting = Fitting(problem, shape, factor, (budget.cycles - FIXED_CYCLES) * hop / WORK_CYCLES, rng)

@@ -9,9 +9,9 @@ from qcs_embed.codec.look_back.scales import BIT
 from qcs_embed.codec.look_back.stages import FEATURES, TRAITS, Layout
 from qcs_embed.training.recipes.look_back.lowering import integer_layer
 
-HIDDEN = 16  # more save less than their cycles do in the search
+HIDDEN = 24  # more save less than their cycles do in the search
 BATCH = 256
-DECAY = 0.03  # keeps the network modest about subjects that it has not seen
+DECAY = 0.01  # keeps the network modest about subjects that it has not seen
 MOMENTUM, SMOOTHING = 0.9, 0.99  # Adam's
 MIDDLE = 1.0  # taken from each feature, in bits, so that the inputs lie about zero
 TRAIT_SCALE, HIDDEN_SCALE = 64, 128  # integers for each 1.0

@@ -25,6 +25,7 @@ BITS_PER_NAT = 0.5 / math.log(2)  # ...and at high ones by this much for each na
 LARGEST_TURN = 2.0
 BOOST_WINDOWS = 18  # a boost fades over so many
 BLENDS, BOOSTS = (0, 64, 115, 160, 200), (0, 8, 14, 22, 32)
+LEAST_GAIN = 0.01  # a setting that gains less may do so by chance
 BOUND_FACTORS = (0.7, 1, 1.4, 2)  # steps to try where only the bound is given
 
 
@@ -81,7 +82,7 @@ class Fitting:
         return self._trials[sizes].run(parts, streams)
 
     def draw(self, samples: int) -> list[np.ndarray]:
-        return runs.draw(self._rng, self.problem.train_inputs, self.hop, samples)
+        return runs.draw(self._rng, self.problem.train_inputs, self.hop, samples, self.learner.shape.varied)
 
     def _excess(self, outcome: Outcome) -> float:
         """The squared error over the wanted one."""
@@ -116,4 +117,6 @@ class Fitting:
             choices["factor"] = tuple(self.settings.factor * one for one in BOUND_FACTORS)
         for name, values in choices.items():
             tried = [self.settings._replace(**{name: value}) for value in values]  # type: ignore[arg-type]
-            self.settings = min(tried, key=lambda settings: self._bits_at_target(self._run(streams, settings)))
+            costs = {settings: self._bits_at_target(self._run(streams, settings)) for settings in tried}
+            costs[self.settings] *= 1 - LEAST_GAIN
+            self.settings = min(costs, key=costs.__getitem__)

@@ -10,15 +10,16 @@ from qcs_embed.codec.look_back.scales import BIT
 from qcs_embed.codec.look_back.stages import GROUP, SIZE_TABLES, SYMBOLS, Axes, Classes, Matching
 from qcs_embed.training.recipes.look_back.context import Context
 from qcs_embed.training.recipes.look_back.lowering import integer_layer, slots
-from qcs_embed.training.recipes.look_back.shapes import Shape
+from qcs_embed.training.recipes.look_back.shapes import WORTH_CODING, Shape
 
-CLASSES = 14  # 32 save 1% more where the search is free, and lose it where cycles are counted
+MOST_CLASSES = 14  # 32 save 1% more where the search is free, and lose it where cycles are counted
+FEWEST_CLASSES, CLASS_GROUPS = 4, 2.5  # where flash is short, there is a class for each so many groups of vectors
 KEPT_SHARE = 0.65  # of the sums, from one turn to the next
 SIZES_KEPT_SHARE = 0.7  # of that, for the mean indices, which belong to a basis that has since turned
 SETTLED_TURN = 4  # before this, the classes change fast, and keep half as much
-ROBUST_ENERGY = 5  # a residual with this energy counts half in the predictors' fit
+ROBUST_ENERGY = 5  # a residual with this energy, or the median if that is more, counts half in the predictors' fit
 LEAST_MEAN_SIZE = 0.012  # of an index: vectors that are used less cost more than they save
-CONTEXT_STEPS, CONTEXT_RATE, LAST_RATE_SHARE = 200, 0.012, 0.05
+CONTEXT_STEPS, CONTEXT_RATE, LAST_RATE_SHARE = 400, 0.012, 0.05
 FIRST_DEAD_ZONE, ROUNDING = 0.65, 0.45  # how values become indices, near enough
 CALM_SHARE, ROUGHEST_SHARE = 0.7, 0.08  # of the residuals, when they are first sorted into classes
 SLOPE_WEIGHT = 40  # of a residual's changes, against its energy, in how rough it is
@@ -32,13 +33,15 @@ BIT_WORTH = 1 / 8  # squared steps; qcs_look_choice.h fixes it
 class Learner:
     def __init__(self, shape: Shape, rng: np.random.Generator) -> None:
         self.shape, self.turns, self.guard_odds = shape, 0, 8
-        count, inputs, classes = len(shape.axes), shape.layout.output >> shape.pooling, CLASSES
+        count, inputs = len(shape.axes), shape.layout.output >> shape.pooling
+        classes = int(np.clip(shape.most_vectors / GROUP / CLASS_GROUPS, FEWEST_CLASSES, MOST_CLASSES))
         self._context = Context(rng, classes)
         pooled = shape.axes.T.reshape(-1, 1 << shape.pooling, count).sum(1)
         self._copy = np.vstack([np.zeros((inputs - len(pooled), count)), pooled])
         self._grams, self._crosses = np.zeros((3, inputs, inputs)), np.zeros((3, inputs, count))
         self._scatters, self._bases = np.zeros((classes, count, count)), np.tile(np.eye(count), (classes, 1, 1))
         self._size_sums, self._members = np.zeros((classes, count)), np.zeros(classes)
+        self._savings = np.zeros((classes, count))  # of squared error, by each basis vector
         # At first the classes differ only in how large they expect the residual to be.
         self._mean_sizes = np.geomspace(0.1, 20, classes)[:, None] * 0.8 ** np.arange(count)
         self._size_counts, self._offsets = np.zeros((SIZE_TABLES, SYMBOLS)), np.zeros(SIZE_TABLES)
@@ -64,13 +67,17 @@ class Learner:
         return np.abs(np.log(self._mean_sizes[:, :, None] / MEAN_SIZES)).argmin(2)
 
     def _ranks(self) -> np.ndarray:
-        """A class keeps its groups of vectors up to the last that is used often enough."""
-        use = self._mean_sizes.reshape(len(self._mean_sizes), -1, GROUP).mean(2)
-        use = np.maximum.accumulate(use[:, ::-1], 1)[:, ::-1]
-        kept = use > min(LEAST_MEAN_SIZE, use.max() / 2)
-        worth = np.where(kept, np.minimum(use, 1) * (self._members[:, None] + 1) ** 0.5, 0)
-        best = np.argsort(-worth.ravel(), stable=True)[: min(self.shape.most_vectors // GROUP, kept.sum())]
-        return GROUP * np.bincount(best // use.shape[1], minlength=len(use))
+        """The groups of vectors that save the most, among those that are used often enough."""
+        sizes, savings = (
+            np.maximum.accumulate(values.reshape(len(values), -1, GROUP).mean(2)[:, ::-1], 1)[:, ::-1]
+            for values in (self._mean_sizes, self._savings + self._mean_sizes)
+        )
+        used = sizes > LEAST_MEAN_SIZE
+        widest = sizes[:, -1].argmax()  # one class keeps all axes, or a rough window could only go to the guard
+        used[widest], savings[widest] = True, np.inf
+        order = np.argsort(-np.where(used, savings, 0).ravel(), stable=True)
+        best = order[: min(self.shape.most_vectors // GROUP, used.sum())]
+        return GROUP * np.bincount(best // sizes.shape[1], minlength=len(sizes))
 
     def _size_slots(self) -> np.ndarray:
         ratios = (MEAN_SIZES / (1 + MEAN_SIZES))[:, None]
@@ -109,10 +116,10 @@ class Learner:
 
     def _learn_predictors(self, blocks: np.ndarray, energies: np.ndarray) -> None:
         """Bits grow with the logarithm of a residual's energy, so large residuals count for less."""
-        step = 1 << self.shape.precision
+        step, usual = 1 << self.shape.precision, max(ROBUST_ENERGY, np.median(energies))
         for predictor in range(len(self._grams)):
             mine = blocks["predictor"] == predictor
-            root = (1 + energies[mine, None] / ROBUST_ENERGY) ** -0.5 / step
+            root = (1 + energies[mine, None] / usual) ** -0.5 / step
             inputs, wanted = root * blocks["inputs"][mine], root * blocks["wanted"][mine]
             self._grams[predictor] = KEPT_SHARE * self._grams[predictor] + inputs.T @ inputs
             self._crosses[predictor] = KEPT_SHARE * self._crosses[predictor] + inputs.T @ wanted
@@ -162,6 +169,8 @@ class Learner:
             values = np.abs(members @ self._bases[number].T)
             indices = np.where(values > dead_zones[number], np.maximum(np.floor(values + ROUNDING), 1), 0)
             self._size_sums[number] = SIZES_KEPT_SHARE * keep * self._size_sums[number] + indices.sum(0)
+            savings = np.maximum(np.square(values) - WORTH_CODING, 0).sum(0)
+            self._savings[number] = SIZES_KEPT_SHARE * keep * self._savings[number] + savings
             self._members[number] = SIZES_KEPT_SHARE * keep * self._members[number] + len(members)
             self._mean_sizes[number] = (self._size_sums[number] + 0.02) / (self._members[number] + 1)
 

@@ -10,13 +10,13 @@ from qcs_embed.codec.look_back.stages import GROUP, Layout
 from qcs_embed.training.candidates import Allowance
 
 WORTH_CODING = 0.4  # squared steps: a smaller coefficient is sent as 0, even on an axis that is kept
-DROPPED_SHARE = 0.01  # of the wanted error: what the axes that are left out could have saved
+DROPPED_SHARE = 0.006  # of the wanted error: what the axes that are left out could have saved
 MOST_DROPPED = 0.8  # of the wanted error: if the axes that fit leave out more, the shape cannot serve
 POOLING_SHARE = 0.15  # of the wanted error: what pooling may hide from the predictors
 FEWEST_POOLED = 4  # values of the lead
 HEADROOM, RANGE_QUANTILE = 3, 0.999  # coefficients this many times the nearly largest must still fit int16
 MOST_AXES = 40  # more take too many cycles
-MOST_VECTORS, FEWEST_VECTORS = 240, 32
+MOST_VECTORS, FEWEST_VECTORS = 240, 48
 USUAL_REACH, USUAL_WINDOWS, USUAL_CYCLES = 1536, 24, 600  # a longer reach pays only with more cycles to search it
 FEWEST_WINDOWS = 4
 
@@ -31,6 +31,7 @@ class Shape(NamedTuple):
     pooling: int
     reach: int
     most_vectors: int
+    varied: bool = False  # the axes also hold the data at other speeds and shapes, so training may vary it
 
     @property
     def vector_flash(self) -> int:
@@ -55,7 +56,8 @@ def plan(windows: np.ndarray, error: float, channels: int, packet: int, budget: 
     """`windows` are (count, hop) in steps, each less the row before it. `error` is the wanted one, in squared steps."""
     hop = windows.shape[1]
     scatter = windows.T @ windows / len(windows)
-    axes = np.linalg.eigh(scatter)[1].T[::-1]
+    # The level is noisy when decoded, so a constant must lie within the axes even if the data could do without.
+    axes = np.linalg.eigh(scatter + np.trace(scatter) / hop)[1].T[::-1]
     squares = np.square(windows @ axes.T)
     beyond = np.cumsum(np.maximum(squares - WORTH_CODING, 0).mean(0)[::-1])[::-1]
     count = min(GROUP * int((beyond[::GROUP] > DROPPED_SHARE * error * hop).sum()), MOST_AXES) or GROUP
