@@ -66,6 +66,7 @@ class TrainOptions:
     input_range: Range | Sequence[Range] | Mapping[str, Range] | None = None
     max_latency: float | None = None
     link: Link | None = None
+    gateway_network: bool = True
 
     def __post_init__(self) -> None:
         if self.recipe not in RECIPES:

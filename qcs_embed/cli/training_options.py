@@ -64,6 +64,11 @@ def add_to(parser: argparse.ArgumentParser, **swept: Any) -> None:
     add("--matrix", type=Path, metavar="PHI.npy", help="the sensor sees y = PHI x + n, and the recording is x")
     add("--noise", type=float, metavar="DEVIATION", help="of n")
     add("--effort", type=float, metavar="X", help="scales the number of steps (default 1)")
+    add(
+        "--gateway-network",
+        action=argparse.BooleanOptionalAction,
+        help="with --nmse, try a network on the gateway: fewer bits, but slower decoding (default: try it)",
+    )
     add("--seed", type=int)
     add("--device", help="cpu (default) or cuda")
     add = parser.add_argument_group("the encoder's budget on a Cortex-M4").add_argument

@@ -10,6 +10,7 @@ import numpy as np
 from qcs_embed.errors import InputError
 from qcs_embed.training.candidates import BUDGET_MARGIN, CLOSE_DB, MISSED_DB, Trained, allowance, land
 from qcs_embed.training.problem import Problem
+from qcs_embed.training.recipes import gateway
 from qcs_embed.verification.budgeting import cost_on_m4, overruns
 
 # Modules of recipes/, each with fit(problem) -> Trained | None.
@@ -18,6 +19,7 @@ EXACT_RECIPES = ("predictive",)  # the others would send a lossy copy first, and
 WIDE_RECIPES = ("predictive", "transform")  # those that take 32-bit samples
 
 OUT_OF_REACH = 1.25  # times the budget: more than a second try with a tighter one could make up
+GATEWAY_MARGIN = 0.02  # of the cost: what a gateway network must save, to be worth slower decoding and a wider bound
 QUIET = 0.1  # of the training level: a candidate for the default quality must keep a signal that is this small...
 QUIET_SLACK_DB = 4  # ...to within this of what following the level would give
 BITS_PER_DB = 1 / 6.02  # at high rates; at low ones, a dB is worth...
@@ -45,6 +47,7 @@ class Candidate(NamedTuple):
 
 def choose(problem: Problem) -> Trained:
     best: Candidate | None = None
+    candidates: list[Candidate] = []
     refusal = InputError("No codec can meet these options together. Raise the budget or the latency, or drop --window.")
     for name in _recipes(problem):
         recipe = import_module(f"qcs_embed.training.recipes.{name}")
@@ -54,7 +57,7 @@ def choose(problem: Problem) -> Trained:
             refusal = error
             continue
         if trained:
-            candidate = judged(problem, trained)
+            candidates.append(candidate := judged(problem, trained))
             best = candidate if best is None or candidate.rank < best.rank else best
     if best is None:
         raise refusal
@@ -62,7 +65,20 @@ def choose(problem: Problem) -> Trained:
         raise InputError(
             f"Even the smallest encoder needs {' and '.join(best.broken)}.\nRaise the limit, or allow more error."
         )
-    return best.trained
+    return _with_gateway_network(problem, best, candidates).trained
+
+
+def _with_gateway_network(problem: Problem, best: Candidate, candidates: list[Candidate]) -> Candidate:
+    """It needs a chain whose step can change. That one may overtake the best, even from behind."""
+    able = [candidate for candidate in candidates if candidate.serves and candidate.trained.rescaled]
+    if not able:
+        return best
+    chain = min(able, key=lambda candidate: candidate.cost)
+    needed_db = math.log(chain.cost / best.cost / (1 - GATEWAY_MARGIN)) / SHARE_PER_DB
+    if not (trained := gateway.improve(problem, chain.trained, needed_db)):
+        return best
+    refined = judged(problem, trained)
+    return refined if refined.serves and refined.cost < (1 - GATEWAY_MARGIN) * best.cost else best
 
 
 def _recipes(problem: Problem) -> tuple[str, ...]:

@@ -73,7 +73,7 @@ def lower(
     for n, layer in enumerate(layers):
         source = slice(layer.source, layer.source + layer.weights.shape[1])
         target = slice(layer.target, layer.target + len(layer.bias))
-        lower_to = partial(_lower_layer, layer, memory[:, source], Scaling(scale[source], offset[source]))
+        lower_to = partial(lower_layer, layer, memory[:, source], Scaling(scale[source], offset[source]))
         try:
             integer, memory[:, target], outputs = lower_to(np.int8 if n < len(narrow) and narrow[n] else np.int16)
         except CheckError:
@@ -83,7 +83,7 @@ def lower(
     return tuple(lowered)
 
 
-def _lower_layer(layer: Dense, inputs: np.ndarray, scaling: Scaling, dtype: type) -> tuple[Layer, np.ndarray, Scaling]:
+def lower_layer(layer: Dense, inputs: np.ndarray, scaling: Scaling, dtype: type) -> tuple[Layer, np.ndarray, Scaling]:
     sums, count, table = inputs @ layer.weights.T + layer.bias, len(layer.bias), None
     weights, integers = layer.weights / scaling.scale, scaling.apply(inputs)
     if layer.scaling is None:
