@@ -37,7 +37,7 @@ def test_it_saves_bits_on_shapes_that_repeat_at_the_same_error_and_within_its_bo
     assert -22.5 < after.nmse_db < -21.8 and before.nmse_db > -22.3
     assert after.bits_per_sample < 0.97 * before.bits_per_sample  # 300 steps save about 6%
     assert np.abs(after.originals[0] - after.decoded(0)).max() <= after.model.max_errors[0]
-    assert "on the gateway" in refined.description
+    assert "on the gateway" in refined.codec.describe()
 
 
 def test_the_pilot_finds_nothing_in_gaussian_noise():

@@ -43,7 +43,7 @@ def improve(problem: Problem, trained: Trained, needed_db: float) -> Trained | N
         return msgspec.structs.replace(chain, gateway_network=msgspec.structs.replace(stage, clamp=clamp))
 
     codec = refined(land(problem, refined, factor))
-    return replace(trained, codec=codec, description=f"{trained.description}, and {stage.describe()}", rescaled=refined)
+    return replace(trained, codec=codec, rescaled=refined)
 
 
 def _worth_a_pilot(problem: Problem) -> bool:
