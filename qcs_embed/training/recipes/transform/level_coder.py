@@ -37,6 +37,7 @@ class Frames(NamedTuple):
     levels: np.ndarray  # (frames, channels, hop)
     ages: np.ndarray  # frames since the context went cold
     carried: np.ndarray  # bool (frames, channels): the last coarse level of the frame before still counts
+    places: np.ndarray  # in the recordings
 
 
 def fit(
@@ -46,7 +47,7 @@ def fit(
     last = np.where(frames.carried, np.roll(frames.levels[..., layout.coarse - 1], 1, 0), 0)
     carry = _carry(frames.levels[..., 0], last)
     levels = entropy.differences(frames.levels, last, carry, layout)
-    usual, held_out = _usual(levels, layout.lapped)
+    usual, held_out = _usual(levels, frames.places, layout.lapped)
     if layout.lapped:
         _mislead(held_out, frames.ages, rng)
     around = _surroundings(levels, frames.ages, held_out, layout.lapped, shape.memory)
@@ -100,10 +101,10 @@ def _carry(first: np.ndarray, last: np.ndarray) -> np.ndarray:
     return options[np.argmin(costs, 0)].astype(np.int8)
 
 
-def _usual(levels: np.ndarray, lapped: bool) -> tuple[np.ndarray, np.ndarray]:
+def _usual(levels: np.ndarray, places: np.ndarray, lapped: bool) -> tuple[np.ndarray, np.ndarray]:
     """The mean sizes; and for each frame, those of the other folds, so that no model learns to trust them too far."""
     sizes, hop = contexts.sizes_of(levels), levels.shape[-1]
-    folds = np.arange(len(levels)) * FOLDS // len(levels)
+    folds = np.argsort(np.argsort(places)) * FOLDS // len(levels)
     sums = np.array([sizes[folds == fold].sum(0) for fold in range(FOLDS)], float)
     counts = np.bincount(folds, minlength=FOLDS)[:, None, None]
     means = np.concatenate([(sums.sum(0) - sums) / np.maximum(len(levels) - counts, 1), [sums.sum(0) / len(levels)]])

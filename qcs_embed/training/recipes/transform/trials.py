@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from qcs_embed.codec.transform import guard, numbers, quantizers
 from qcs_embed.codec.transform.chain import LARGEST_LEVEL, TransformCodec
-from qcs_embed.codec.transform.entropy import Layout
+from qcs_embed.codec.transform.entropy import Layout, LevelCoder, Symbols
 from qcs_embed.codec.transform.fixed_point import OCTAVE
 from qcs_embed.codec.transform.guard import SparseGuard
 from qcs_embed.codec.transform.quantizers import ONE, Rounding, Trellis
@@ -25,6 +25,7 @@ LANDING_ROUNDS, CLOSE_ERROR = 8, 0.02  # a share of the squared error; the rest 
 LARGEST_FACTOR = 64  # a signal that is nearly all zeros at any step has no use for more
 QUANTIZER_SAMPLES = 150_000  # enough to fit the penalties and find the step
 HEADROOM = 4  # of levels over the largest in training, where RAM allows
+BITS_PER_OCTAVE = 3  # of a level, roughly: enough to tell where packets begin
 GAP_CLASSES = 31  # up to the longest frame
 PACKET_BITS, SMALL_PACKET_BITS, PART_BITS = 72, 48, 28  # what the packet layer adds, roughly
 WRITTEN_AGAIN = 0.4  # the share of packets that end on a frame which was tried and did not fit
@@ -143,59 +144,46 @@ class Workshop:
         return np.array(ages), np.where(ages, 0, header) + PART_BITS * parts
 
     def _coded(self, shape: Shape, sample: Levels, lands: bool) -> Trial:
-        problem, framed, path = self.problem, sample.framed, sample.path
-        sparse_guard, guard_bits = _guard(np.minimum(problem.target.bound_at(), guard.LARGEST_BOUND), sample.errors)
+        framed, path, channels = sample.framed, sample.path, self.sensor.channels
+        bound = np.minimum(self.problem.target.bound_at(), guard.LARGEST_BOUND)
+        sparse_guard, guard_bits = _guard(bound, sample.errors)
         spacing = quantizer.TRELLIS_STEP if shape.trellis else 1
-        rough_bits = 3 * np.log2(1 + spacing * np.abs(sample.levels)).sum((1, 2)) + guard_bits
+        rough_bits = BITS_PER_OCTAVE * np.log2(1 + spacing * np.abs(sample.levels)).sum((1, 2)) + guard_bits
         ages, _ = self._packets(shape, rough_bits, framed.opens)
         scaling, setting_bits = steps.fitted(path.scaling, sample.settings, ages)
-        carried = (ages[:, None] > 0) & (steps.before(sample.settings, ages).baselines == sample.settings.baselines)
-        layout = Layout(
-            shape.span > 1,
-            path.transform.coarse(shape.hop),
-            sample.quantizer.states,
-            np.dtype(f"int{sample.level_bits}"),
-        )
-        rng = np.random.default_rng(problem.options.seed)
-        coder, symbols = level_coder.fit(
-            level_coder.Frames(sample.levels, ages, carried), layout, shape, self._network_steps, rng
-        )
-        channels = self.sensor.channels
-        codec = TransformCodec(
-            shape.hop,
-            shape.span,
-            channels,
-            channels,
-            scaling,
-            path.transform,
-            path.mix,
-            sample.quantizer,
-            coder,
-            sparse_guard,
-            sample.level_bits,
-            path.sample_bits,
-        )
+        coder, symbols = self._level_coder(shape, sample, ages)
+        stages = scaling, path.transform, path.mix, sample.quantizer, coder, sparse_guard
+        codec = TransformCodec(shape.hop, shape.span, channels, channels, *stages, sample.level_bits, path.sample_bits)
 
         frame_bits = np.minimum(coder.bits(symbols) + setting_bits + guard_bits, path.sample_bits * codec.frame_in)
         ages, packet_bits = self._packets(shape, frame_bits, framed.opens)
-        samples = channels * framed.weights @ framed.rows
-        bits = framed.weights @ (frame_bits + packet_bits) / samples
-        guard_share = framed.weights @ guard_bits / samples / bits
-        bits += _optimism(codec) / sample.levels.size
-        if lands and not (problem.target.only_down and sample.factor == 1):
-            # In units of the step, which is where the price of a bit is known.
-            step_squares = 4 ** (scaling.steps(sample.settings.gains) / OCTAVE)
-            error = (
-                framed.weights
-                @ (np.square(sparse_guard.corrected(sample.errors)).sum(-1) / step_squares).sum(-1)
-                / samples
-            )
-            wanted = (sample.factor * steps.STEP_IN_RMS) ** -2
-            bits += max(wanted * math.log(max(error, 1e-9) / wanted) / quantizer.BIT_PRICE, -bits / 4)
-        corrected = np.mean(np.abs(sample.errors) > sparse_guard.bound[:, None])
+        weights = framed.weights / (channels * framed.weights @ framed.rows)
+        bits = weights @ (frame_bits + packet_bits) + _optimism(codec, symbols) / min(
+            sample.levels.size, self.problem.samples
+        )
+        if lands and not (self.problem.target.only_down and sample.factor == 1):
+            bits += max(_bits_for_the_miss(sample, sparse_guard, weights), -bits / 4)
+        corrected = np.mean(np.abs(sample.errors) > bound[:, None])
         written_again = WRITTEN_AGAIN * np.mean((ages == 0) & (frame_bits < 4 * self.sensor.packet))
         load = Load(sample.searched, symbols.coded.mean(), np.mean(sample.levels != 0), corrected, written_again)
-        return Trial(shape, codec, sample.factor, bits, guard_share, load)
+        return Trial(shape, codec, sample.factor, bits, weights @ guard_bits / bits, load)
+
+    def _level_coder(self, shape: Shape, sample: Levels, ages: np.ndarray) -> tuple[LevelCoder, Symbols]:
+        carried = (ages[:, None] > 0) & (steps.before(sample.settings, ages).baselines == sample.settings.baselines)
+        frames = level_coder.Frames(sample.levels, ages, carried, sample.framed.places)
+        coarse, dtype = sample.path.transform.coarse(shape.hop), np.dtype(f"int{sample.level_bits}")
+        layout = Layout(shape.span > 1, coarse, sample.quantizer.states, dtype)
+        return level_coder.fit(
+            frames, layout, shape, self._network_steps, np.random.default_rng(self.problem.options.seed)
+        )
+
+
+def _bits_for_the_miss(sample: Levels, sparse_guard: SparseGuard, weights: np.ndarray) -> float:
+    """What the wanted error would cost more. It is reckoned in steps, where the price of a bit is known."""
+    step_squares = 4 ** (sample.path.scaling.steps(sample.settings.gains) / OCTAVE)
+    error = weights @ (np.square(sparse_guard.corrected(sample.errors)).sum(-1) / step_squares).sum(-1)
+    wanted = (sample.factor * steps.STEP_IN_RMS) ** -2
+    return wanted * math.log(max(error, 1e-9) / wanted) / quantizer.BIT_PRICE
 
 
 def errors_of(framed: Framed, estimates: np.ndarray) -> np.ndarray:
@@ -216,8 +204,14 @@ def _guard(bound: np.ndarray, errors: np.ndarray) -> tuple[SparseGuard, np.ndarr
     return replace(untrained, edges=edges), bits
 
 
-def _optimism(codec: TransformCodec) -> float:
-    """Bits by which a fit flatters itself on its own sample: Akaike's one nat for each free parameter."""
+def _optimism(codec: TransformCodec, symbols: Symbols) -> float:
+    """Bits by which a fit flatters itself on its own sample: Akaike's one nat for each free parameter.
+
+    Weights and tables are held back by priors, so they count half.
+    """
     weights = sum(np.count_nonzero(model.weights) for model in (codec.coder.group_model, codec.coder.level_model))
     angles = len(codec.mix.ends) * math.comb(codec.channels_in, 2) if codec.mix else 0
-    return (weights / 2 + angles) / math.log(2)
+    cells = np.count_nonzero(
+        tables.counts(symbols.tables[symbols.coded], symbols.values[symbols.coded], codec.coder.edges.shape)
+    )
+    return ((weights + cells) / 2 + angles) / math.log(2)
