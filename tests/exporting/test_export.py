@@ -36,7 +36,7 @@ def test_with_no_source_it_exports_the_papers_codec(exported):
     report = json.loads((out / "report.json").read_text())
     assert report["verified"]["windows"] > 250
     assert report["nmse_db"] < -3
-    assert 2 < report["bits_per_sample"] < 2.05
+    assert 2 < report["bits_per_sample"] < 2.1  # up to 9 of a packet's 244 bytes are no indices
     assert list(report["targets"]) == ["cortex-m0plus", "cortex-m4"]
     assert 1000 < report["targets"]["cortex-m4"]["cycles"] <= 3100  # modelled, so the same on every machine
     assert "all equal" in summary
