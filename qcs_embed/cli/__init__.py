@@ -9,11 +9,11 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from qcs_embed.cli import coding, evaluating, exporting, flashing, inspecting, listening, sweeping
+from qcs_embed.cli import coding, evaluating, example, exporting, flashing, inspecting, listening, sweeping
 from qcs_embed.errors import CheckError, InputError
 from qcs_embed.version import __version__
 
-COMMANDS = (exporting, coding, evaluating, inspecting, sweeping, flashing, listening)
+COMMANDS = (exporting, coding, evaluating, inspecting, sweeping, flashing, listening, example)
 _TORCH_OUT_OF_MEMORY = re.compile("can't allocate memory|not enough memory|out of memory")  # in a RuntimeError
 
 

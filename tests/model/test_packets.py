@@ -1,14 +1,16 @@
 """What a link may do to packets, and what the decoder makes of it. test_bit_exact ties this C to the reference."""
 
+import re
 from functools import cache
 
 import models
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from programs import TESTS, frozen
 
 import qcs_embed as qcs
-from qcs_embed import reference
+from qcs_embed import modelfile, reference
 from qcs_embed.host import native
 from qcs_embed.model import parts
 from qcs_embed.model.packet import NO_BOOT, Event, Mark, Status
@@ -160,3 +162,14 @@ def test_the_error_bound_holds_for_any_input_even_with_random_weights():
     rows = np.concatenate([rng.integers(-32768, 32768, 4000), rng.choice([-32768, 32767], 4000), np.full(99, 32767)])
     received = qcs.decode(model, qcs.encode(model, rows))
     assert np.abs(received.values[:, 0] - rows).max() <= model.max_errors[0]
+
+
+def test_the_packet_that_the_manual_decodes_by_hand_is_genuine():
+    data, rows, _ = frozen("fixed")
+    model, page = modelfile.loads(data), (TESTS.parent / "docs/packets.md").read_text("utf-8")
+    encoder = native.Encoder(model)
+    encoder.boot(7)
+    *_, packet = encoder.push(rows[:60]) + encoder.close() + encoder.push(rows[60:65]) + encoder.close()
+    table = page[page.index(f"`{packet.hex()}`") : page.index("## The header")]
+    assert "".join(re.findall(r"^\| `([01 ]+)`", table, re.MULTILINE)).replace(" ", "") == f"{int.from_bytes(packet):b}"
+    assert "({}, {})".format(*native.Decoder(model).decode(packet).samples[0]).replace("-", "−") in table
