@@ -1,7 +1,6 @@
 """The manual's examples, run as they are written, but with little training."""
 
 import re
-import shlex
 import subprocess
 from functools import partial
 from pathlib import Path
@@ -9,22 +8,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from commands import heartbeat, succeed
+from pages import ROOT, blocks, commands
 
 import qcs_embed
 from qcs_embed.cli import _parser
 
-ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EFFORT = 0.02
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-
-
-def commands(text):
-    lines = re.findall(r"^ *qcs-embed (.*)", text.replace("\\\n", " "), re.MULTILINE)
-    return [shlex.split(line, comments=True) for line in lines]
 
 
 @pytest.fixture(scope="module")
