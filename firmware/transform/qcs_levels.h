@@ -213,8 +213,11 @@ static inline void qcs_code_levels(qcs_coder *coder, qcs_frame *frame, unsigned 
     for (unsigned channel = 0; channel < QCS_CHANNELS; channel++) {
         qcs_level *levels = frame->levels.at + (size_t)channel * QCS_HOP;
         uint32_t sum = qcs_first_prediction(frame, channel);
-        for (unsigned place = 0; place < QCS_COARSE; place++)
-            levels[place] = (qcs_level)(sum += (uint32_t)levels[place]);
+        for (unsigned place = 0; place < QCS_COARSE; place++) {
+            const int32_t change = levels[place];
+            sum += (uint32_t)change;
+            levels[place] = (qcs_level)sum;
+        }
         frame->last[channel] = levels[QCS_COARSE - 1];
     }
 }
