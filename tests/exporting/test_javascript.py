@@ -10,6 +10,7 @@ import numpy as np
 import predictive_models
 import pytest
 import transform_models
+from gateway_network_models import behind, stage
 from playwright.sync_api import expect, sync_playwright
 
 import qcs_embed
@@ -27,7 +28,7 @@ MODELS = {
     "variable": lambda: modelfile.new_model(models.variable(channels=2).codec, SIGNAL),
     "fixed": lambda: models.fixed(hidden=(37, 2, 16), activation="table"),
     "predictive": predictive_models.predictive,
-    "look back": look_back_models.model,
+    "look back, and a gateway network": lambda: behind(look_back_models.model(), stage(2, stride=2)),
     "transform, 32 bits": lambda: transform_models.model(channels=2, trellis=True, units=16, sample_bits=32),
 }
 # Two decoders take turns, so that a stream which leaked into the other would show. A third takes all packets at once.
