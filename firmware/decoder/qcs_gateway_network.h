@@ -21,7 +21,7 @@ QCS_STATIC_ASSERT(room_for_a_tile, sizeof((qcs_scratch *)0)->net_slopes ==
                                        (QCS_NET_TILE + QCS_NET_MARGINS) * QCS_NET_CELLS * sizeof(int16_t));
 QCS_STATIC_ASSERT(margins_fit_a_tile, QCS_NET_MARGINS <= QCS_NET_TILE);
 
-static inline int64_t qcs_within(int64_t value, int64_t least, int64_t most)
+static inline int64_t qcs_net_within(int64_t value, int64_t least, int64_t most)
 {
     return value < least ? least : value > most ? most : value;
 }
@@ -34,7 +34,7 @@ static inline void qcs_net_slopes(int16_t *slopes, const qcs_sample *samples, in
             int64_t step = 0;
             if (row > 0 && row < rows) {
                 const size_t at = (size_t)row * QCS_CHANNELS + channel;
-                step = qcs_within((int64_t)samples[at] - samples[at - QCS_CHANNELS], INT16_MIN, INT16_MAX);
+                step = qcs_net_within((int64_t)samples[at] - samples[at - QCS_CHANNELS], INT16_MIN, INT16_MAX);
             }
             slopes[channel] = qcs_saturate((int32_t)step * qcs_net_gain[channel] >> QCS_NET_GAIN_SHIFT);
         }
@@ -65,9 +65,9 @@ static inline void qcs_net_correct(qcs_sample *samples, size_t rows, const int16
     for (size_t row = 0; row < rows; row++, samples += QCS_CHANNELS) {
         const int16_t *cells = plane + row / QCS_NET_STRIDE * QCS_NET_WIDTH + row % QCS_NET_STRIDE * QCS_CHANNELS;
         for (size_t channel = 0; channel < QCS_CHANNELS; channel++) {
-            const int64_t correction = qcs_within(cells[channel], -qcs_net_clamp[channel], qcs_net_clamp[channel]);
+            const int64_t correction = qcs_net_within(cells[channel], -qcs_net_clamp[channel], qcs_net_clamp[channel]);
             samples[channel] =
-                (qcs_sample)qcs_within(samples[channel] + correction, -QCS_SAMPLE_MAX - 1, QCS_SAMPLE_MAX);
+                (qcs_sample)qcs_net_within(samples[channel] + correction, -QCS_SAMPLE_MAX - 1, QCS_SAMPLE_MAX);
         }
     }
 }
