@@ -29,6 +29,21 @@ static void qcs_write_word(qcs_writer *writer, uint32_t value, unsigned count)
     }
 }
 
+/* The bytes may lie further on in the writer's own buffer. */
+static inline void qcs_write_bytes(qcs_writer *writer, const uint8_t *bytes, size_t count)
+{
+    const unsigned held = (unsigned)writer->range;
+    uint32_t low = writer->low;
+    uint8_t *to = writer->bytes + writer->length;
+    QCS_UNROLL_BY(4)
+    for (const uint8_t *end = bytes + count; bytes != end; bytes++) {
+        low = low << 8 | *bytes;
+        *to++ = (uint8_t)(low >> held);
+    }
+    writer->low = low;
+    writer->length = (uint16_t)(writer->length + count);
+}
+
 static inline int qcs_write_flag(qcs_writer *writer, int flag)
 {
     qcs_write_word(writer, flag ? 1 : 0, 1);

@@ -12,6 +12,8 @@
  *
  *     QCS_B16(a, b)          QCS_W16(a0, a1, b0, b1)
  *     QCS_B8(a, b, c, d)     QCS_W8(a0, a1, b0, b1, c0, c1, d0, d1)
+ *
+ * An activation's table is written through QCS_ENTRY(value, next) in the same way.
  */
 #ifndef QCS_DENSE_H
 #define QCS_DENSE_H
@@ -44,6 +46,11 @@ struct qcs_layer {
 #include "qcs_dense_avx2.h"
 #else
 #include "qcs_dense_portable.h"
+#endif
+
+#ifndef QCS_ENTRY
+#define QCS_ENTRY(value, next) value
+#define QCS_TABLE_ALIGNED
 #endif
 
 /* Applies `count` layers in turn to `memory`, which is 4-byte aligned. */

@@ -10,6 +10,10 @@
 #define QCS_PACK_PAIRS
 #include "qcs_dense_packing.h"
 
+/* Each entry of a table shares a word with the next, so that one aligned load gives both. */
+#define QCS_ENTRY(value, next) value, next
+#define QCS_TABLE_ALIGNED __attribute__((aligned(4)))
+
 // clang-format off
 /* One pair of inputs. Plain loads in a row overlap, which makes them faster than LDM. */
 #define QCS_ASM_STEP                                                                                                   \
@@ -54,14 +58,14 @@
         ".endif\n"                                                                                                     \
     ".endm\n"
 
-/* qcs_lookup for two values, whose loads then overlap. r3 points one entry above lr. */
+/* qcs_lookup for two values at once, each (low * (256 - part) + high * part + 128) >> 8, into their entries' registers. */
 #define QCS_ASM_INTERPOLATE                                                                                            \
-    ".macro qcs_interpolate a, b\n"                                                                                    \
-        "asr r4, \\a, #8; asr r6, \\b, #8\n"                                                                           \
-        "ldrsh r5, [r3, r4, lsl #1]; ldrsh r4, [lr, r4, lsl #1]\n"                                                     \
-        "ldrsh r7, [r3, r6, lsl #1]; ldrsh r6, [lr, r6, lsl #1]\n"                                                     \
-        "uxtb \\a, \\a; subs r5, r4; mul r5, \\a, r5; adds r5, #128; add \\a, r4, r5, asr #8\n"                        \
-        "uxtb \\b, \\b; subs r7, r6; mul r7, \\b, r7; adds r7, #128; add \\b, r6, r7, asr #8\n"                        \
+    ".macro qcs_interpolate a, b, entries_a, entries_b\n"                                                              \
+        "pkhbt \\a, \\a, \\b, lsl #16; uxtb16 \\a, \\a; rsb \\b, \\a, #0x01000100\n"                                   \
+        "pkhbt r3, \\b, \\a, lsl #16; pkhtb \\b, \\a, \\b, asr #16\n"                                                  \
+        ".ifc \\a, r8; mov r8, #128; .endif\n"                                                                         \
+        "smlad \\entries_a, \\entries_a, r3, r8; smlad \\entries_b, \\entries_b, \\b, r8\n"                            \
+        "asrs \\entries_a, #8; asrs \\entries_b, #8\n"                                                                 \
     ".endm\n"
 
 #define QCS_ASM_NARROW                                                                                                 \
@@ -73,6 +77,14 @@
         ".endif\n"                                                                                                     \
     ".endm\n"
 
+#define QCS_ASM_STORE                                                                                                  \
+    ".macro qcs_store count, a, b, c, d\n"                                                                             \
+        ".if \\count > 3; strh \\d, [r2, #6]; .endif\n"                                                                \
+        ".if \\count > 2; strh \\c, [r2, #4]; .endif\n"                                                                \
+        ".if \\count > 1; strh \\b, [r2, #2]; .endif\n"                                                                \
+        "strh \\a, [r2], #2 * \\count\n"                                                                               \
+    ".endm\n"
+
 /* Computes `rows` sums, and writes the first `count` results. */
 #define QCS_ASM_GROUP                                                                                                  \
     ".macro qcs_group rows, count\n"                                                                                   \
@@ -80,20 +92,24 @@
         "qcs_narrow r8, r8; qcs_narrow r9, r9\n"                                                                       \
         ".if \\count > 2; qcs_narrow r10, r10; qcs_narrow r11, r11; .endif\n"                                          \
         ".if .Ltable\n"                                                                                                \
-            "add r3, lr, #2; qcs_interpolate r8, r9\n"                                                                 \
-            ".if \\count > 2; qcs_interpolate r10, r11; .endif\n"                                                      \
+            "asr r4, r8, #8; asr r5, r9, #8\n"                                                                         \
+            ".if \\count > 2\n"                                                                                        \
+                "asr r6, r10, #8; asr r7, r11, #8; ldr r6, [lr, r6, lsl #2]; ldr r7, [lr, r7, lsl #2]\n"               \
+            ".endif\n"                                                                                                 \
+            "ldr r4, [lr, r4, lsl #2]; ldr r5, [lr, r5, lsl #2]\n"                                                     \
+            "qcs_interpolate r8, r9, r4, r5\n"                                                                         \
+            ".if \\count > 2; qcs_interpolate r10, r11, r6, r7; .endif\n"                                              \
+            "qcs_store \\count, r4, r5, r6, r7\n"                                                                      \
+        ".else\n"                                                                                                      \
+            "qcs_store \\count, r8, r9, r10, r11\n"                                                                    \
         ".endif\n"                                                                                                     \
-        ".if \\count > 3; strh r11, [r2, #6]; .endif\n"                                                                \
-        ".if \\count > 2; strh r10, [r2, #4]; .endif\n"                                                                \
-        ".if \\count > 1; strh r9, [r2, #2]; .endif\n"                                                                 \
-        "strh r8, [r2], #2 * \\count\n"                                                                                \
     ".endm\n"
 
 #define QCS_ASM_LAYER                                                                                                  \
     ".macro qcs_layer\n"                                                                                               \
         ".set .Lpairs, (.Linputs + 1) / 2\n"                                                                           \
         "push {r4-r11, lr}\n"                                                                                          \
-        ".if .Ltable; add lr, r3, #256; .endif\n"                                                                      \
+        ".if .Ltable; add lr, r3, #512; .endif\n"                                                                      \
         ".if .Lgroups\n"                                                                                               \
             ".set .Lturns, .Lgroups + .Lhead / 4\n" /* a full head joins the loop */                                   \
             "movw r12, #.Lturns; rsb r12, r12, #0\n"                                                                   \
@@ -107,8 +123,9 @@
     ".endm\n"
 // clang-format on
 
-#define QCS_ASM_MACROS QCS_ASM_STEP QCS_ASM_SUMS QCS_ASM_INTERPOLATE QCS_ASM_NARROW QCS_ASM_GROUP QCS_ASM_LAYER
-#define QCS_ASM_MACRO_NAMES "step, sums, interpolate, narrow, group, layer"
+#define QCS_ASM_MACROS                                                                                                 \
+    QCS_ASM_STEP QCS_ASM_SUMS QCS_ASM_INTERPOLATE QCS_ASM_NARROW QCS_ASM_STORE QCS_ASM_GROUP QCS_ASM_LAYER
+#define QCS_ASM_MACRO_NAMES "step, sums, interpolate, narrow, store, group, layer"
 #include "qcs_dense_thumb.h"
 
 #endif

@@ -54,15 +54,11 @@ static void qcs_send_packet(qcs_sensor *sensor, int last_rows)
         return;
     const uint32_t bits = sender->frames ? qcs_body_finish(sensor) : 0;
     QCS_ASSERT(sender->body.length <= sender->body.capacity);
-    const uint8_t *body = sender->body.bytes;
     qcs_writer header;
     qcs_write_header(&header, sender, last_rows);
-    qcs_writer packet = header; /* a copy stays in registers */
-    for (const uint8_t *end = body + bits / 8; body < end; body++)
-        qcs_write_bits(&packet, *body, 8);
-    header = packet;
+    qcs_write_bytes(&header, sender->body.bytes, (size_t)(bits / 8));
     if (bits % 8)
-        qcs_write_word(&header, (uint32_t)*body >> (8 - bits % 8), (unsigned)(bits % 8));
+        qcs_write_word(&header, (uint32_t)sender->body.bytes[bits / 8] >> (8 - bits % 8), (unsigned)(bits % 8));
     qcs_fill_byte(&header);
     if (header.length <= sender->size)
         sender->send(sender->user, header.bytes, header.length);

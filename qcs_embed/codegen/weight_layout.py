@@ -66,6 +66,10 @@ def _calls(macro: str, values: np.ndarray, arguments: int) -> Iterator[str]:
     return (f"{macro}({', '.join(map(str, row))})" for row in values.reshape(-1, arguments).tolist())
 
 
+def encoder_table(entries: Sequence[int]) -> str:
+    return _lines([*_calls("QCS_ENTRY", np.column_stack([entries, np.roll(entries, -1)]), 2)])
+
+
 def encoder_words(layer: Layer) -> str:
     """The initialisers of the encoder's stream: each group's biases, then its weights."""
     pairs, bits = shape(layer).pairs, shape(layer).bits
@@ -105,6 +109,7 @@ HELPERS: dict[str, Any] = {
     "c_array": c_array,
     "layer_shape": shape,
     "layer_table": table,
+    "encoder_table": encoder_table,
     "encoder_words": encoder_words,
     "decoder_weights": decoder_weights,
     "decoder_bias": decoder_bias,
