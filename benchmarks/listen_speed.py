@@ -96,9 +96,8 @@ def main() -> None:
     synthetic = models.variable(hop=16, latents=8, bound=60000)
     cases = {"Synthetic": (synthetic, stimuli.typical(synthetic))}
     if arguments.data:
-        model = modelfile.load(
-            trained("listen_ecg", arguments.data / "ecg/100_train.npy", "--nmse=-23", "--effort=0.02")
-        )
+        path, _ = trained("listen_ecg", arguments.data / "ecg/100_train.npy", "--nmse=-23", "--effort=0.02")
+        model = modelfile.load(path)
         rows = np.load(arguments.data / "ecg/100_test.npy").reshape(-1, model.codec.channels_in)
         cases["ECG"] = model, units.to_codes(model.signal.inputs, rows)
     results = []

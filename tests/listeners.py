@@ -76,6 +76,16 @@ def chirpstack_uplink(eui, packet, counter=0, port=1):
     return f"application/17c82e96/device/{eui}/event/up", json.dumps(body).encode()
 
 
+def self_signed(openssl, folder):
+    """A certificate for 127.0.0.1, and its key."""
+    cert, key = folder / "cert.pem", folder / "key.pem"
+    make = (
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
+    )
+    subprocess.run([openssl, *make.split(), "-keyout", key, "-out", cert], check=True, capture_output=True)
+    return cert, key
+
+
 class Mosquitto:
     def __init__(self, program, folder, *settings):
         self.port = free_port()

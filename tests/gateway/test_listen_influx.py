@@ -2,6 +2,7 @@
 
 import http.server
 import os
+import ssl
 import threading
 
 import models
@@ -16,6 +17,7 @@ from listeners import (
     at_rate,
     packets_of,
     samples_of,
+    self_signed,
     things_uplink,
     wait_for,
 )
@@ -133,7 +135,7 @@ def test_points_that_the_server_refuses_are_kept_and_reported(server, tmp_path):
         pass
 
 
-def test_a_token_goes_only_into_the_header_and_a_stop_owns_up_to_what_waits(tmp_path, monkeypatch):
+def test_a_token_goes_only_to_a_trusted_server_and_a_stop_owns_up_to_what_waits(need, tmp_path, monkeypatch):
     """Against a stand-in for version 2, which repeats the token in its errors."""
     requests = []
 
@@ -150,17 +152,24 @@ def test_a_token_goes_only_into_the_header_and_a_stop_owns_up_to_what_waits(tmp_
 
     monkeypatch.setattr(influx, "PATIENCE", 0.1)
     record = Receiver([MODEL]).take(Uplink("pump", stamped(MODEL, 7)[0]))
+    cert, key = self_signed(need("openssl"), tmp_path)
+    serving, trusting = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), gateway.tls_context(cert, None, None)
+    serving.load_cert_chain(cert, key)
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as stand_in:
+        stand_in.socket = serving.wrap_socket(stand_in.socket, server_side=True)
         threading.Thread(target=stand_in.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{stand_in.server_port}/api/v2/write?org=us&bucket="
+        url = f"https://127.0.0.1:{stand_in.server_port}/api/v2/write?org=us&bucket="
+        with pytest.raises(InputError, match="certificate"), gateway.Influx(url + "b", SECRET, backlog=tmp_path):
+            pass
+        assert not requests
         with (
             pytest.raises(InputError, match=r"401 Token \.\.\."),
-            gateway.Influx(url + "wrong", SECRET, backlog=tmp_path),
+            gateway.Influx(url + "wrong", SECRET, tls=trusting, backlog=tmp_path),
         ):
             pass
         with (
             pytest.raises(CheckError, match="1 request"),
-            gateway.Influx(url + "b", SECRET, backlog=tmp_path) as output,
+            gateway.Influx(url + "b", SECRET, tls=trusting, backlog=tmp_path) as output,
         ):
             output([record])
         stand_in.shutdown()

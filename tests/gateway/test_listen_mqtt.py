@@ -11,7 +11,17 @@ from threading import Event
 import models
 import numpy as np
 import pytest
-from listeners import Listener, Mosquitto, chirpstack_uplink, packets_of, rows_in, samples_of, things_uplink, wait_for
+from listeners import (
+    Listener,
+    Mosquitto,
+    chirpstack_uplink,
+    packets_of,
+    rows_in,
+    samples_of,
+    self_signed,
+    things_uplink,
+    wait_for,
+)
 from numpy.testing import assert_array_equal
 
 from qcs_embed import gateway, modelfile
@@ -207,11 +217,7 @@ def test_the_receiver_will_not_hear_its_own_output(topic):
 
 
 def test_tls_is_verified_and_the_password_is_never_shown(need, files, tmp_path):
-    cert, key, passwords = (tmp_path / name for name in ("cert.pem", "key.pem", "passwords"))
-    make = (
-        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
-    )
-    subprocess.run([need("openssl"), *make.split(), "-keyout", key, "-out", cert], check=True, capture_output=True)
+    (cert, key), passwords = self_signed(need("openssl"), tmp_path), tmp_path / "passwords"
     subprocess.run([need("mosquitto_passwd"), "-c", "-b", passwords, "plant@ttn", SECRET], check=True)
     settings = f"certfile {cert}", f"keyfile {key}", f"cafile {cert}", f"password_file {passwords}"
     packets, trust = packets_of(MODELS[0], 3000), ("--ca-file", cert, "--cert", cert, "--key", key)
