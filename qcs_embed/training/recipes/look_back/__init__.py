@@ -110,6 +110,8 @@ def _pilot(problem: Problem, hop: int, samples: int) -> Pilot:
     shape, varied = (_plan(problem, rng, hop, samples, factor, vary) for vary in (False, True))
     if shape and varied and len(varied.axes) <= MOST_WIDENING * len(shape.axes):
         shape = varied._replace(varied=True)
+    elif problem.target.only_down:  # Axes that hold only today's tones would lose a weak new one, unasked.
+        shape = None
     if shape is None:
         return Pilot(math.inf, None)
     fitting = Fitting(problem, shape, factor, (budget.cycles - FIXED_CYCLES) * hop / WORK_CYCLES, rng)

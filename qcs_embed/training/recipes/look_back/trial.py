@@ -1,7 +1,6 @@
 """Runs the sensor's own C on a codec whose tables may change without a new build, and records what it chose.
 
-Each window depends on how those before it decoded, so training cannot be one array operation; this does a million
-samples in a tenth of a second.
+Each window depends on how those before it decoded, so training cannot be one array operation.
 """
 
 import ctypes

@@ -1,0 +1,60 @@
+"""The look-back recipe, on made-up subjects that each repeat a shape of their own."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from look_back_models import pulses
+
+import qcs_embed as qcs
+from qcs_embed.host import measure
+from qcs_embed.options import Budget
+from qcs_embed.training.preparation import prepare
+from qcs_embed.training.recipes import look_back
+from qcs_embed.verification.budgeting import cost_on_m4
+
+BUDGET = Budget(cycles=520, flash=52_000, ram=6_000)
+SUBJECTS = [pulses(16_000, period=200 + 15 * seed, seed=seed) for seed in range(8)]
+
+
+def problem_of(segments=SUBJECTS, **options):
+    recording = qcs.Recording.from_arrays(*segments)
+    return prepare(recording, qcs.TrainOptions(effort=0.04, progress=False, **options))
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    problem = problem_of(nmse=-28, budget=BUDGET)
+    return problem, look_back.fit(problem)
+
+
+def test_it_lands_on_the_target_within_the_budget(fitted):
+    problem, trained = fitted
+    trip = problem.round_trip(trained.codec)
+    assert trip.nmse_db == pytest.approx(-28, abs=0.3)
+    cost = cost_on_m4(trip.model, SUBJECTS[0])
+    assert cost.cycles / trained.codec.frame_in <= BUDGET.cycles
+    assert cost.flash <= BUDGET.flash and cost.ram <= BUDGET.ram
+
+
+def test_it_learns_an_unseen_subject_within_a_packet(fitted):
+    problem, trained = fitted
+    model, unseen = problem.model(trained.codec), [pulses(20_000, period=260, seed=99).astype(float)]
+    whole, short = (measure.round_trip(model, unseen, size).bits_per_sample for size in (244, 40))
+    assert whole < 0.5 * short  # the headers of the short packets account for a fifth
+
+
+@pytest.mark.parametrize(
+    "options", [{"snr": 20}, {"lossless": True}, {"window": 16}, {"budget": Budget(cycles=200)}], ids=str
+)
+def test_it_declines_what_it_cannot_serve(options):
+    assert look_back.fit(problem_of(**options)) is None
+
+
+def test_it_stops_after_a_pilot_that_loses():
+    assert look_back.fit(replace(problem_of(nmse=-28), to_beat=0.01)) is None
+
+
+def test_by_default_it_leaves_a_steady_tone_to_a_chain_that_would_keep_a_new_one():
+    tone = np.rint(3000 * np.sin(0.7 * np.arange(20_000)))[:, None]
+    assert look_back.fit(problem_of([tone])) is None
