@@ -8,9 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from qcs_embed.errors import InputError
+from qcs_embed.host import measure
+from qcs_embed.model import Model
 from qcs_embed.training.candidates import BUDGET_MARGIN, CLOSE_DB, MISSED_DB, Trained, allowance, land
 from qcs_embed.training.problem import Problem
 from qcs_embed.training.recipes import gateway
+from qcs_embed.training.split import excerpt
 from qcs_embed.verification.budgeting import cost_on_m4, overruns
 
 # Modules of recipes/, each with fit(problem) -> Trained | None.
@@ -20,6 +23,8 @@ WIDE_RECIPES = ("predictive", "transform")  # those that take 32-bit samples
 
 OUT_OF_REACH = 1.25  # times the budget: more than a second try with a tighter one could make up
 GATEWAY_MARGIN = 0.02  # of the cost: what a gateway network must save, to be worth slower decoding and a wider bound
+NEGLIGIBLE_ENDS = 0.01  # a frame's rows over a validation stretch's: under this, its padding costs under 1%
+ENDS_SAMPLES = 2**21  # of training data, on which that cost is measured
 QUIET = 0.1  # of the training level: a candidate for the default quality must keep a signal that is this small...
 QUIET_SLACK_DB = 4  # ...to within this of what following the level would give
 BITS_PER_DB = 1 / 6.02  # at high rates; at low ones, a dB is worth...
@@ -95,7 +100,7 @@ def judged(problem: Problem, trained: Trained) -> Candidate:
     if trained.rescaled and problem.miss_db(trip) > 2 * CLOSE_DB:
         trained = replace(trained, codec=trained.rescaled(land(problem, trained.rescaled)))
         trip = problem.round_trip(trained.codec)
-    codec, miss, bits = trained.codec, problem.miss_db(trip), trip.bits_per_sample
+    codec, miss, bits = trained.codec, problem.miss_db(trip), trip.bits_per_sample / _cost_of_ends(problem, trip.model)
     built = cost_on_m4(trip.model, problem.validation_inputs[0])
     cycles = built.cycles / codec.frame_out
     uses = BUDGET_MARGIN * np.array([cycles, built.flash, built.ram])
@@ -106,6 +111,21 @@ def judged(problem: Problem, trained: Trained) -> Candidate:
     cost = problem.cost(bits, cycles, codec.hop, codec.span)
     broken = overruns(trip.model, built, problem.options.budget)
     return Candidate(excess, miss > MISSED_DB, _loses_quiet(problem, trained), cost, trained, broken)
+
+
+def _cost_of_ends(problem: Problem, model: Model) -> float:
+    """How many times more bits stretches as short as the validation data's take than whole recordings do.
+
+    Each stream pays for padding at both ends, which would count against long windows.
+    """
+    rows = sum(map(len, problem.validation)) // len(problem.validation)
+    if model.codec.hop * model.codec.span < NEGLIGIBLE_ENDS * rows:
+        return 1.0
+    whole = [x[: len(x) // rows * rows] for x in excerpt(problem.train, ENDS_SAMPLES) if len(x) >= 2 * rows]
+    if not whole:
+        return 1.0
+    pieces = [piece for x in whole for piece in np.split(x, len(x) // rows)]
+    return measure.round_trip(model, pieces).bits_per_sample / measure.round_trip(model, whole).bits_per_sample
 
 
 def _loses_quiet(problem: Problem, trained: Trained) -> bool:
