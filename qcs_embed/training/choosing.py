@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from importlib import import_module
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +17,14 @@ from qcs_embed.training.recipes import gateway
 from qcs_embed.training.split import excerpt
 from qcs_embed.verification.budgeting import cost_on_m4, overruns
 
-# Modules of recipes/, each with fit(problem) -> Trained | None.
-RECIPES = ("predictive", "transform", "look_back", "variable_rate")
+# Modules of recipes/, each with fit(problem) -> Trained | None. The network, which takes minutes, comes after.
+RECIPES = ("predictive", "transform", "look_back")
 EXACT_RECIPES = ("predictive",)  # the others would send a lossy copy first, and then its errors
 WIDE_RECIPES = ("predictive", "transform")  # those that take 32-bit samples
 
 OUT_OF_REACH = 1.25  # times the budget: more than a second try with a tighter one could make up
 GATEWAY_MARGIN = 0.02  # of the cost: what a gateway network must save, to be worth slower decoding and a wider bound
+NETWORK_MARGIN = 0.04  # the same for a network on the sensor, which loses more on subjects that it has not met
 NEGLIGIBLE_ENDS = 0.01  # a frame's rows over a validation stretch's: under this, its padding costs under 1%
 ENDS_SAMPLES = 2**21  # of training data, on which that cost is measured
 QUIET = 0.1  # of the training level: a candidate for the default quality must keep a signal that is this small...
@@ -50,48 +52,64 @@ class Candidate(NamedTuple):
         return not (self.excess > 1 or self.missed or self.loses_quiet)
 
 
-def choose(problem: Problem) -> Trained:
-    best: Candidate | None = None
-    candidates: list[Candidate] = []
-    refusal = InputError("No codec can meet these options together. Raise the budget or the latency, or drop --window.")
-    for name in _recipes(problem):
-        recipe = import_module(f"qcs_embed.training.recipes.{name}")
+class Contest:
+    """The candidates so far."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.candidates = problem, list[Candidate]()
+        self.refusal = InputError(
+            "No codec can meet these options together. Raise the budget or the latency, or drop --window."
+        )
+
+    @property
+    def best(self) -> Candidate | None:
+        return min(self.candidates, key=attrgetter("rank"), default=None)
+
+    def try_recipe(self, name: str, margin: float = 0) -> None:
+        """To win, it must save `margin` of the cost."""
+        recipe, best = import_module(f"qcs_embed.training.recipes.{name}"), self.best
+        to_beat = (1 - margin) * best.cost if best and best.serves else math.inf
         try:
-            trained = recipe.fit(replace(problem, to_beat=best.cost if best and best.serves else math.inf))
+            self._enter(recipe.fit(replace(self.problem, to_beat=to_beat)), margin)
         except InputError as error:  # What one chain cannot meet, another may.
-            refusal = error
-            continue
+            self.refusal = error
+
+    def try_gateway_network(self) -> None:
+        """It needs a chain whose step can change. That one may overtake the best, even from behind."""
+        able = [candidate for candidate in self.candidates if candidate.serves and candidate.trained.rescaled]
+        if able and self.best:
+            chain = min(able, key=attrgetter("cost"))
+            needed_db = math.log(chain.cost / self.best.cost / (1 - GATEWAY_MARGIN)) / SHARE_PER_DB
+            self._enter(gateway.improve(self.problem, chain.trained, needed_db), GATEWAY_MARGIN)
+
+    def _enter(self, trained: Trained | None, margin: float) -> None:
         if trained:
-            candidates.append(candidate := judged(problem, trained))
-            best = candidate if best is None or candidate.rank < best.rank else best
-    if best is None:
-        raise refusal
+            candidate = judged(self.problem, trained)
+            self.candidates.append(candidate._replace(cost=candidate.cost / (1 - margin)))
+
+
+def choose(problem: Problem) -> Trained:
+    contest = Contest(problem)
+    for name in _quick_recipes(problem):
+        contest.try_recipe(name)
+    contest.try_gateway_network()
+    if problem.sample_bits == 16 and not problem.options.lossless:
+        contest.try_recipe("variable_rate", NETWORK_MARGIN)
+    if not (best := contest.best):
+        raise contest.refusal
     if best.broken and best.excess > OUT_OF_REACH:
         raise InputError(
             f"Even the smallest encoder needs {' and '.join(best.broken)}.\nRaise the limit, or allow more error."
         )
-    return _with_gateway_network(problem, best, candidates).trained
+    return best.trained
 
 
-def _with_gateway_network(problem: Problem, best: Candidate, candidates: list[Candidate]) -> Candidate:
-    """It needs a chain whose step can change. That one may overtake the best, even from behind."""
-    able = [candidate for candidate in candidates if candidate.serves and candidate.trained.rescaled]
-    if not able:
-        return best
-    chain = min(able, key=lambda candidate: candidate.cost)
-    needed_db = math.log(chain.cost / best.cost / (1 - GATEWAY_MARGIN)) / SHARE_PER_DB
-    if not (trained := gateway.improve(problem, chain.trained, needed_db)):
-        return best
-    refined = judged(problem, trained)
-    return refined if refined.serves and refined.cost < (1 - GATEWAY_MARGIN) * best.cost else best
-
-
-def _recipes(problem: Problem) -> tuple[str, ...]:
+def _quick_recipes(problem: Problem) -> tuple[str, ...]:
     if problem.options.lossless:
         return EXACT_RECIPES
     if problem.sample_bits == 32:
         return WIDE_RECIPES
-    return ("variable_rate",) if problem.options.latents else RECIPES
+    return () if problem.options.latents else RECIPES
 
 
 def judged(problem: Problem, trained: Trained) -> Candidate:

@@ -30,9 +30,9 @@ OFFSET_JITTER = 2  # times that, in deviations: baselines differ more between su
 # Variable rate: the work
 
 VARIABLE_STEPS, FEWEST_VARIABLE_STEPS = 18_000, 6000  # at effort 1; the most takes about 4 minutes of one core
-# On ECG, PPG, IMU and vibration, a full training took 0.6 to 0.85 of the first pilot's bits, and 0.86 or more of the
+# On ECG, PPG, IMU and vibration, a full training took 0.6 to 0.85 of the first pilot's bits, and 0.88 or more of the
 # second's. Together they take about half a minute.
-PILOTS = (Pilot(shapes=10, steps=200, hope=0.58), Pilot(shapes=3, steps=750, hope=0.85))
+PILOTS = (Pilot(shapes=10, steps=200, hope=0.6), Pilot(shapes=3, steps=750, hope=0.88))
 LEAST_WINNING_EFFORT = 0.05  # below it, a network only ties with a wavelet even on ECG
 BATCH_LATENTS = 14_000  # in a batch, so that a step takes about as long for any shape
 FEWEST_RUNS, FEWEST_LATENTS = 4, 8  # one run in four is varied; a frame of fewer latents is no quicker
