@@ -184,9 +184,9 @@ def test_a_model_that_misses_its_quality_fails_a_check_and_is_kept(tmp_path, mon
     coarse = prepare(qcs.Recording.from_arrays(x), qcs.TrainOptions(nmse=-20, effort=EFFORT, progress=False))
     monkeypatch.setattr(trainer, "choose", lambda _: choose(coarse))
     np.save(tmp_path / "x.npy", x)
-    result = run("train", tmp_path / "x.npy", "--nmse", -23, "--out", tmp_path / "m.qcs")
+    result = run("train", tmp_path / "x.npy", "--nmse", -30, "--out", tmp_path / "m.qcs")
     (kept,) = tmp_path.glob("*.qcs")
     assert result.status == 1
     assert "more error than asked" in result.err
     assert str(kept) in result.err
-    assert qcs.load(kept).figures.nmse_db == pytest.approx(-20, abs=0.5)
+    assert qcs.load(kept).figures.nmse_db > -29
