@@ -72,9 +72,11 @@ def _train(arguments: argparse.Namespace) -> None:
     from qcs_embed.report.facts import Facts
     from qcs_embed.report.text import text
     from qcs_embed.training import trainer
+    from qcs_embed.verification.budgeting import BUDGET_CORE, cost_on_m4
 
     model = trainer.solve_into(problem, arguments.out)
-    print(text(Facts(model, {}), full=False))
+    targets = {BUDGET_CORE: cost_on_m4(model, problem.validation_inputs[0])}
+    print(text(Facts(model, targets, link=link(arguments)), full=False))
     say(f"Wrote {arguments.out}.")
 
 

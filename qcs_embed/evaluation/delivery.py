@@ -79,13 +79,16 @@ def loss(trip: RoundTrip, percent: float) -> Loss:
 
 
 def worst_bits(model: Model, packet: int, max_delay: int | None = None) -> float:
-    """Bits a sample for white noise at full scale, which no codec can shorten."""
-    codec, encoder = model.codec, native.Encoder(model)
-    rows = codec.hop * max(NOISE_FRAMES, NOISE_SAMPLES // codec.frame_in)
-    whole = np.iinfo(codec.dtype)
-    noise = np.random.default_rng(0).integers(whole.min, whole.max, (rows, codec.channels_in), whole.dtype)
+    """Bits a sample for white noise at full scale, even or from rail to rail, whichever takes more."""
+    codec, encoder, rng = model.codec, native.Encoder(model), np.random.default_rng(0)
+    shape, limits = (
+        (codec.hop * max(NOISE_FRAMES, NOISE_SAMPLES // codec.frame_in), codec.channels_in),
+        np.iinfo(codec.dtype),
+    )
+    noises = rng.integers(limits.min, limits.max, shape), rng.choice([limits.min, limits.max], shape)
     encoder.limit(packet, max_delay)
-    return 8 * sum(map(len, encoder.push(noise) + encoder.flush())) / (rows * codec.channels_out)
+    size = max(sum(map(len, encoder.push(noise.astype(codec.dtype)) + encoder.flush())) for noise in noises)
+    return 8 * size / (shape[0] * codec.channels_out)
 
 
 class Traffic(NamedTuple):

@@ -27,7 +27,7 @@ def shown_channels(evaluation: Evaluation) -> list[int]:
 def stretch(evaluation: Evaluation, at: Place, window: int, sample_rate: float | None) -> Figure:
     """Original and decoded, and the error under them, around the `window` rows at `at`."""
     trip, shown = evaluation.trip, shown_channels(evaluation)
-    whole, length = trip.originals[at.segment], min(max(STRETCH_ROWS, 2 * window), LONGEST_SHOWN)
+    whole, length = trip.originals[at.segment], max(STRETCH_ROWS, window, min(2 * window, LONGEST_SHOWN))
     start = max(0, min(at.row + (window - length) // 2, len(whole) - length))
     rows = slice(start, start + length)
     original, decoded = whole[rows], trip.decoded(at.segment, rows)

@@ -56,7 +56,7 @@ def headline(facts: Facts) -> str:
 def worst_case(facts: Facts) -> str | None:
     if facts.fixed_rate:
         return None
-    bits = f"At worst, on white noise at full scale: {number(facts.worst_bits)} bits a sample."
+    bits = f"At worst, on noise at full scale: {number(facts.worst_bits)} bits a sample."
     if not facts.core:
         return bits
     cost, samples = facts.targets[facts.core], facts.model.codec.frame_out
@@ -139,11 +139,13 @@ def stretches(facts: Facts) -> str | None:
     if not (facts.evaluation and (found := facts.evaluation.stretches)) or facts.exact:
         return None
     quietest, worst = found.quietest, found.worst
-    return (
-        f"Stretches of {found.rows} rows, each against its own level: median {decibels(found.median_nmse_db)}; "
-        f"worst {decibels(worst.nmse_db)}, at {place(facts, worst.at)}; the quietest {decibels(quietest.nmse_db)}, "
-        f"at {place(facts, quietest.at)}, where the signal is {decibels(-quietest.level_db)} under its usual level."
-    )
+    parts = [
+        f"median {decibels(found.median_nmse_db)}",
+        f"the quietest {decibels(quietest.nmse_db)}, at {place(facts, quietest.at)}, "
+        f"where the signal is {decibels(-quietest.level_db)} under its usual level",
+        "none is worse" if worst == quietest else f"the worst {decibels(worst.nmse_db)}, at {place(facts, worst.at)}",
+    ]
+    return f"Stretches of {found.rows} rows, each against its own level: {'; '.join(parts)}."
 
 
 def loss(facts: Facts) -> str | None:

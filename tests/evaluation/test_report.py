@@ -61,7 +61,8 @@ def test_with_an_evaluation_the_page_is_whole_the_same_each_time_and_keeps_names
     assert texts == report.files(model, "<b>imu", VERIFIED, found, radio.link("ble-247"))
     assert json.loads(texts["report.json"])["nmse_db"] == found.nmse_db
     page = Page(texts["report.html"])
-    assert "script" not in page.tags and page.tags.count("svg") == 6
+    assert "script" not in page.tags and found.stretches.quietest == found.stretches.worst
+    assert page.tags.count("svg") == 5  # two windows, that stretch, the spectrum, and rate against error
     assert all(link.startswith("#") for link in page.links) and not re.search(r"url\((?!#)", texts["report.html"])
     for name in names[:2]:
         assert (["text"], f"{name} (</svg>)") in page.words and (["td"], f"{name} (</svg>)") in page.words
@@ -83,7 +84,7 @@ def test_the_summary_gives_what_an_engineer_decides_on():
         "wavelet-128, needs 2.00 times",
         "321 windows, all equal",
         "39 s to fill",
-        "on white noise at full scale",
+        "on noise at full scale",
         "takes 375 cycles a sample, and took 625 in the worst window",
         "radio_ma=7.1",
         "cycles of a cortex-m4",
