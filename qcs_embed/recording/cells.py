@@ -4,15 +4,15 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from datetime import date
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from qcs_embed.errors import InputError
 from qcs_embed.recording.options import MAX_COLUMNS
-from qcs_embed.recording.table import Kind
-from qcs_embed.recording.titles import UNIT
+from qcs_embed.recording.table import Column, Kind
+from qcs_embed.recording.titles import DAY, UNIT
 
 SPACERS = "' \u00a0\u202f’"  # these only ever group thousands
 NUMBER = re.compile(rf"[+-]?((\d+|\d{{1,3}}([.,{SPACERS}]\d{{3}})+)([.,]\d+|\.)?|[.,]\d+)([eE][+-]?\d+)?")
@@ -27,7 +27,7 @@ DATE_OR_TIME = re.compile(
     rf"({DATE.pattern})(,?[ T_]+{CLOCK.pattern}[ +:\w-]*)?|{CLOCK.pattern}( ?[AP]M)?", re.IGNORECASE
 )
 SHORT_DATE = re.compile(r"(\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d?))(?:,?[ T_]+(.*)|$)")  # in an order that it does not show
-DAY = 86_400
+FRACTION_MARK = r"(:\d\d)(?:,(\d)|:(\d{3}))"  # a decimal comma, or a third colon before milliseconds
 
 
 def kind_of(cell: str) -> Kind:
@@ -64,71 +64,71 @@ def decimal_mark(numbers: Sequence[tuple[str, str]]) -> str:
     return "."
 
 
-def unit_of(cells: pd.Series) -> str:
-    """The unit after the column's first number, as in "21.5 °C"."""
-    quantities = (QUANTITY.fullmatch(str(cell).strip()) for cell in cells[:100])
-    return next((found["unit"] or "" for found in quantities if found), "")
+def to_values(frame: pd.DataFrame, columns: Sequence[Column], decimal: str) -> tuple[np.ndarray, list[Column]]:
+    """Also the columns, with what only their cells show: a unit after each number, or the labels of text."""
+    values = np.full((len(frame), len(columns)), np.nan, order="F")
+    found = []
+    for index, column in enumerate(columns):
+        cells = frame.iloc[:, index]
+        if column.kind == Kind.EMPTY and column.name and cells.dtype.kind == "f" and cells.notna().any():
+            column = replace(column, kind=Kind.NUMBER)  # it only starts out empty
+        if column.kind == Kind.NUMBER:
+            quantities = (QUANTITY.fullmatch(str(cell).strip()) for cell in cells[:100])
+            column = replace(column, unit=next((each["unit"] for each in quantities if each), "") or column.unit)
+            values[:, index] = _to_numbers(cells, decimal, column.unit)
+        elif column.kind == Kind.TIME:
+            if index and DATE.fullmatch(str(frame.iloc[0, index - 1])) and CLOCK.match(str(cells.iloc[0])):
+                cells = frame.iloc[:, index - 1].astype(str) + " " + cells.astype(str)
+            values[:, index] = to_seconds(cells)
+        elif column.kind == Kind.TEXT:
+            codes, labels = pd.factorize(cells.astype(str).str.strip())
+            if len(labels) <= MAX_COLUMNS:
+                values[:, index], column = np.where(codes < 0, np.nan, codes), replace(column, labels=tuple(labels))
+        found.append(column)
+    return values, found
 
 
-def to_numbers(cells: pd.Series, decimal: str, unit: str) -> np.ndarray:
+def _to_numbers(cells: pd.Series, decimal: str, unit: str) -> np.ndarray:
     """NaN for each cell that is not a number, or is in another unit."""
-    if cells.dtype.kind in "iuf":
+    if cells.dtype.kind in "biuf":
         return cells.to_numpy(np.float64)
     is_text = cells.map(type).eq(str).to_numpy()  # the parser has done each long stretch that was clean
     numbers = cells.where(~is_text).to_numpy(np.float64, copy=True)
-    grouping = re.escape(SPACERS + {".": ",", ",": "."}[decimal])
-    grouped = re.compile(rf"[+-]?[1-9]\d{{0,2}}([{grouping}]\d{{3}})+({re.escape(decimal)}\d*)?")
-    plain = re.compile(rf"[+-]?(\d+([{decimal}]\d*)?|[{decimal}]\d+)([eE][+-]?\d+)?")
-
-    def to_number(cell: str) -> float:
-        cell = cell.strip().removesuffix(unit).rstrip()
-        if grouped.fullmatch(cell):
-            cell = re.sub(f"[{grouping}]", "", cell)
-        return float(cell.replace(decimal, ".")) if plain.fullmatch(cell) else np.nan
-
-    numbers[is_text] = [to_number(cell) for cell in cells[is_text].tolist()]
+    text = cells[is_text].astype(str).str.strip().str.removesuffix(unit).str.rstrip()
+    if decimal == ",":
+        text = text.str.translate(str.maketrans(".,", ",."))
+    is_grouped = text.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}([,{SPACERS}]\d{{3}})+(\.\d*)?")
+    text = text.mask(is_grouped, text[is_grouped].str.replace(f"[,{SPACERS}]", "", regex=True))
+    numbers[is_text] = pd.to_numeric(text, errors="coerce")
     return numbers
 
 
 def to_seconds(cells: pd.Series) -> np.ndarray:
     """Dates and clock readings as seconds since 1970 UTC, or since the first midnight; NaN for other cells."""
+    if cells.dtype.kind in "mM":
+        return _date_seconds(cells) if cells.dtype.kind == "M" else cells.dt.total_seconds().to_numpy()
     cells = cells.fillna("").astype(str).str.strip("[] ")
     example = next((cell for cell in cells if kind_of(cell) == Kind.TIME), "")
-    if "," in example:
-        cells = cells.str.replace(r"(?<=\d),(?=\d)", ".", regex=True)
-    if re.search(r":\d\d:\d{3}", example):  # milliseconds after a third colon
-        cells = cells.str.replace(r":(?=\d{3})", ".", regex=True)
-    if CLOCK.fullmatch(example):
-        seconds = np.array([clock_seconds(cell) for cell in cells.tolist()])
-    elif SHORT_DATE.match(example):
-        seconds = _short_date_seconds(cells)
+    if re.search(FRACTION_MARK, example):
+        cells = cells.str.replace(FRACTION_MARK, r"\1.\2\3", regex=True)
+    if DATE.match(example):
+        return _short_date_seconds(cells) if SHORT_DATE.match(example) else _date_seconds(cells)
+    if CLOCK.fullmatch(example):  # 1:02.5 has no hours, and 1:02 no seconds
+        cells = cells.str.replace(r"^(\d+:\d+\.\d+)$", r"0:\1", regex=True)
+        cells = cells.str.replace(r"^(\d+:\d+)$", r"\1:00", regex=True)
+        seconds = to_seconds(pd.to_timedelta(cells.where(cells.str.contains(":")), errors="coerce"))
     else:
         seconds = _date_seconds(cells)
-    if DATE.match(example):
-        return seconds
     midnights = np.diff(seconds, prepend=seconds[0]) < -0.9 * DAY
     return seconds + DAY * np.cumsum(midnights)
 
 
-def clock_seconds(cell: str) -> float:
-    try:
-        match cell.split(":"):
-            case hours, minutes, seconds:
-                return 3600 * int(hours) + 60 * int(minutes) + float(seconds)
-            case minutes, seconds if "." in seconds:
-                return 60 * int(minutes) + float(seconds)
-            case hours, minutes:
-                return 3600 * int(hours) + 60 * int(minutes)
-    except ValueError:
-        pass
-    return np.nan
-
-
-def _date_seconds(cells: pd.Series) -> np.ndarray:
-    for form in ("ISO8601", None, "mixed"):  # from the fastest to the most forgiving
+def _date_seconds(cells: pd.Series, forms: Sequence[str | None] = ("ISO8601", None, "mixed")) -> np.ndarray:
+    """By the first form that fits. The usual ones go from the fastest to the most forgiving."""
+    for form in forms:
         with warnings.catch_warnings(action="ignore"):  # pandas remarks on each format it has to infer
             times = pd.to_datetime(cells, format=form, utc=True, errors="coerce")
-        if times.notna().sum() > 0.99 * cells.str.contains(r"\d").sum():
+        if times.notna().all() or times.notna().sum() > 0.99 * cells.astype(str).str.contains(r"\d").sum():
             break
     return (times - pd.Timestamp("1970", tz="UTC")).dt.total_seconds().to_numpy(np.float64)
 
@@ -137,30 +137,13 @@ def _short_date_seconds(cells: pd.Series) -> np.ndarray:
     """Is 01/02/03 in January? The wrong order turns each midnight into a leap of a month or a year."""
     parts = cells.str.extract(f"^{SHORT_DATE.pattern}")
     codes, dates = pd.factorize(parts[0])
-    orders = ["dmy", "ymd"] if "." in dates[0] else ["dmy", "ymd", "mdy"]
-    readings = [np.array([_days(text, order) for text in dates]) for order in orders]
+    orders = ["%d %m %y", "%y %m %d"] if "." in dates[0] else ["%d %m %y", "%y %m %d", "%m %d %y"]
+    spaced = pd.Series(dates).str.replace(r"\D", " ", regex=True)
+    readings = [
+        _date_seconds(spaced, [order.replace("y", "Y") if dates[0][-4:].isdigit() else order]) for order in orders
+    ]
     faults = [(np.isnan(days).sum(), np.nansum(abs(np.diff(days)))) for days in readings]
     days, *rivals = (days for days, fault in zip(readings, faults, strict=True) if fault == min(faults))
     if not all(np.array_equal(days, rival, equal_nan=True) for rival in rivals):
         days = days - days[0]  # the time of day is known, and the date is not
-    clock = _date_seconds("1970-01-01 " + parts[1].fillna("00:00"))
-    return np.where(codes >= 0, DAY * days[codes] + clock, np.nan)
-
-
-def _days(text: str, order: str) -> float:
-    """Since 1970."""
-    part = dict(zip(order, map(int, re.split(r"\D", text)), strict=True))
-    year = part["y"] if part["y"] > 99 else 1970 + (part["y"] - 70) % 100
-    try:
-        return (date(year, part["m"], part["d"]) - date(1970, 1, 1)).days
-    except ValueError:
-        return np.nan
-
-
-def to_labels(cells: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
-    """A text column's different cells, and each row's position in them. With very many, none."""
-    codes, labels = pd.factorize(cells)
-    if len(labels) > MAX_COLUMNS:
-        return np.full(len(cells), np.nan), ()
-    merged, stripped = pd.factorize(labels.astype(str).str.strip())
-    return np.append(merged, np.nan)[codes], tuple(stripped)  # an empty cell has code -1
+    return np.where(codes >= 0, days[codes] + _date_seconds("1970-01-01 " + parts[1].fillna("00:00")), np.nan)

@@ -23,8 +23,8 @@ WILD_SPANS = 1000  # and one this far away would take nearly all of 16 bits for 
 @np.errstate(over="ignore", invalid="ignore")  # some loggers write the largest float for a failed reading
 def to_recording(table: Table, options: ReadOptions) -> Recording:
     clocks = find_clocks(table, options.time_column)
-    if widened := side_by_side(table, clocks, options):
-        table, clocks = widened
+    if table.may_hold_time:
+        table, clocks = side_by_side(table, clocks)
     if options.columns:
         chosen = find_columns(table.columns, options.columns)
         # The user knows better: a column asked for is a signal.
@@ -42,8 +42,13 @@ def to_recording(table: Table, options: ReadOptions) -> Recording:
         table, clocks = _in_time_order(table, clocks)
     if options.missing is not None:
         table = replace(table, values=np.where(table.values == options.missing, np.nan, table.values))
+    runs = _whole_runs(table, options)
     timing = find_timing(table, clocks, options)
-    spans = _split(table, timing, options)
+    spans = [
+        slice(first, last)
+        for start, stop in runs
+        for first, last in pairwise([start, *timing.jumps[slice(*timing.jumps.searchsorted([start + 1, stop]))], stop])
+    ]
     segments = tuple(table.values[span] for span in spans)
 
     notes = [*left_out, *table.notes, *timing.notes]
@@ -84,25 +89,23 @@ def _in_time_order(table: Table, clocks: list[Clock]) -> tuple[Table, list[Clock
     stamped, sampled = np.isfinite(ticks), np.isfinite(table.values).any(axis=1)
     if 0.5 < stamped.mean() < 1:  # some loggers stamp only every so many rows
         table = replace(table, values=np.where(stamped[:, None], table.values, np.nan))
-    rows = np.arange(len(ticks))
-    samples = rows[stamped & sampled]
-    steps = np.diff(ticks[samples])
-    notes = list(table.notes)
-    if len(steps) and (stamped & ~sampled).any():
+    rows, steps = np.arange(len(ticks)), np.diff(ticks[stamped & sampled])
+    events = stamped & ~sampled
+    if len(steps) and events.any():
         # An event lies before or after all samples, or between two that are no further apart than usual.
-        is_usual = np.concatenate([[True], abs(steps) < 1.5 * np.median(abs(steps)), [True]])
-        is_usual[1:-1] &= steps != 0
-        events = stamped & ~sampled & is_usual[np.searchsorted(samples, rows)]
+        is_usual = np.pad((steps != 0) & (abs(steps) < 1.5 * np.median(abs(steps))), 1, constant_values=True)
+        events &= is_usual[np.cumsum(stamped & sampled)]
+    notes = []
+    if len(steps) and events.any():
         rows = rows[~events]
-        notes += [f"{counted(int(events.sum()), 'row')} with a time and no values skipped"] if events.any() else []
+        notes.append(f"{counted(int(events.sum()), 'row')} with a time and no values skipped")
     if np.sum(steps < 0) > np.sum(steps > 0):
         rows = rows[::-1]
         clocks = [replace(clock, ticks=-clock.ticks) if clock.is_index else clock for clock in clocks]
         notes.append("rows reversed, as time ran backwards")
-    if len(notes) == len(table.notes):
+    if not notes:
         return table, clocks
-    ordered = replace(table, values=table.values[rows], notes=notes, locate=lambda row: table.locate(rows[row]))
-    return ordered, [replace(clock, ticks=clock.ticks[rows]) for clock in clocks]
+    return table.take(rows, *notes), [replace(clock, ticks=clock.ticks[rows]) for clock in clocks]
 
 
 def _left_out(table: Table, chosen: Sequence[Column], clocks: Sequence[Clock]) -> list[str]:
@@ -115,28 +118,20 @@ def _left_out(table: Table, chosen: Sequence[Column], clocks: Sequence[Clock]) -
     return [f"left out: {listed(labels)}"] if labels else []
 
 
-def _split(table: Table, timing: Timing, options: ReadOptions) -> list[slice]:
-    values, jumps = table.values, timing.jumps
-    runs = finite_runs(values)
-    if runs != [(0, len(values))] and not (options.split_at_gaps and runs):
-        row = runs[0][1] if runs and runs[0][0] == 0 else 0
-        missing = [column for column, value in zip(table.columns, values[row], strict=True) if not np.isfinite(value)]
-        cause = f", column {missing[0].label}: the value is missing or is not a number"
-        remedy = "Use --split-at-gaps to drop such rows and split there"
-        if len(missing) == len(table.columns) > 1:
-            cause = f": this is not a row of {len(missing)} numbers"
-        elif len(table.columns) > 1:
-            remedy += ", or leave the column out with --columns"
-        raise InputError(
-            f"{table.locate(row)}{cause}.\n{remedy if runs else 'No row is whole: choose others with --columns'}."
-        )
-    if len(jumps) and not options.split_at_gaps:
-        raise InputError(timing.complaint)
-    return [
-        slice(first, last)
-        for start, stop in runs
-        for first, last in pairwise([start, *jumps[slice(*np.searchsorted(jumps, [start + 1, stop]))].tolist(), stop])
-    ]
+def _whole_runs(table: Table, options: ReadOptions) -> list[tuple[int, int]]:
+    runs = finite_runs(table.values)
+    if runs == [(0, len(table.values))] or (options.split_at_gaps and runs):
+        return runs
+    row = runs[0][1] if runs and runs[0][0] == 0 else 0
+    missing = [column for column, value in zip(table.columns, table.values[row], strict=True) if not np.isfinite(value)]
+    cause = f", column {missing[0].label}: the value is missing or is not a number"
+    remedy = "Use --split-at-gaps to drop such rows and split there"
+    if len(missing) == len(table.columns) > 1:
+        cause = f": this is not a row of {len(missing)} numbers"
+    elif len(table.columns) > 1:
+        remedy += ". If the column has another rate, leave it out with --columns instead"
+    remedy = remedy if runs else "No row is whole: choose channels of one rate with --columns"
+    raise InputError(f"{table.locate(row)}{cause}.\n{remedy}.")
 
 
 def _stray_values(table: Table, options: ReadOptions) -> list[str]:

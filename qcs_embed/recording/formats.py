@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from qcs_embed.errors import InputError
 from qcs_embed.recording.libraries import extra, main_table, parsing
 from qcs_embed.recording.options import MAX_COLUMNS, MAX_LINE_BYTES, ReadOptions, check_width
 from qcs_embed.recording.samples import as_matrix
-from qcs_embed.recording.table import Kind, Table, name_columns
+from qcs_embed.recording.table import DTYPE_KINDS, Table, name_columns
 from qcs_embed.support.wording import listed, printable
 
 SMALL_FILE_BYTES = 1 << 16  # loaded outright: each map holds a file open, and a folder may have thousands
@@ -51,23 +51,16 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
 
 def read_parquet(path: Path, options: ReadOptions) -> Table:
     parquet = extra("pyarrow.parquet")
-    from qcs_embed.recording.cells import to_labels, to_seconds
+    from qcs_embed.recording.cells import kind_of, to_values
 
     with parsing("a Parquet file"):
         frame = parquet.read_table(path).to_pandas(ignore_metadata=True)  # a stored index stays a column
         check_width(frame.shape[1])
-        columns, values = name_columns(list(map(str, frame.columns))), np.full(frame.shape, np.nan)
-        for index, (_, cells) in enumerate(frame.items()):
-            kind, labels = Kind.TIME, cast(tuple[str, ...], ())
-            if cells.dtype.kind in "biuf":
-                kind, values[:, index] = Kind.NUMBER, cells
-            elif cells.dtype.kind == "m":
-                values[:, index] = cells.dt.total_seconds()
-            elif np.isfinite(seconds := to_seconds(cells)).any():
-                values[:, index] = seconds
-            else:
-                kind, (values[:, index], labels) = Kind.TEXT, to_labels(cells.astype(str))
-            columns[index] = replace(columns[index], kind=kind, labels=labels)
+        kinds = [
+            DTYPE_KINDS.get(cells.dtype.kind) or kind_of(str(next(iter(cells.dropna()), "")))
+            for _, cells in frame.items()
+        ]
+        values, columns = to_values(frame, name_columns(list(frame.columns), (), kinds), ".")
     return Table(as_matrix(values), columns, may_hold_time=True)
 
 

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+
+import numpy as np
 
 from qcs_embed.errors import InputError
 from qcs_embed.recording.cells import NUMBER, as_number, kind_of
@@ -16,42 +17,39 @@ EXPONENT = re.compile(r"[+-]?\d*\.?\d+[eE][+-]?\d+")
 LISTED_NAMES = re.compile(
     r"\b(?:col(?:umn)?s?|fields|layout|format|header|names|labels|channels)[\"']?\s*[:=]\s*(?:\[(.*?)\]|(.*))", re.I
 )
-MOST_EVENTS = 20  # between the header and the first row
 TYPED_NAME = re.compile(r"%\w+\((.*)\)")
 
 
 def read_header(
     above: Sequence[str], dialect: Dialect, kinds: Sequence[Kind], rows: Sequence[Sequence[str]], skipped: int
 ) -> list[Column]:
-    """Titles, comments, settings and events are passed over. `skipped` lines lie above these."""
+    """The names are the nearest line with a cell for each column that does not describe the line above it."""
     width = max(index for index, kind in enumerate(kinds) if kind == Kind.NUMBER) + 1
     lines = [(number, line) for number, line in enumerate(above, skipped + 1) if any(map(str.isalnum, line))]
     lines = [(number, line) for number, line in lines if not line.lstrip('"').startswith("sep=")]  # a hint for Excel
-    units: list[str] = []
-    for position, (number, line) in reversed(list(enumerate(lines))):
-        comment = COMMENT.match(line)
-        cells = _titles(line, dialect, kinds)
-        filled = [cell for cell in cells if cell]
-        if all(map(NUMBER.fullmatch, filled)):  # a cut-off row, or columns that are only numbered
+    if any(is_header(dialect.split(line), kinds) for _, line in lines):  # else a serial monitor may have stamped it
+        lines = [(number, line) for number, line in lines if not _is_event(dialect.split(line))]
+    last = max((number for number, _ in lines), default=0)
+    descriptions: list[list[str]] = []
+    while lines:
+        number, line = lines.pop()
+        comment, cells = COMMENT.match(line), _titles(line, dialect, kinds)
+        if not descriptions and _is_no_header(cells, kinds, bool(comment)):
             continue
-        if comment and len(kinds) == 1 and " " in cells[0]:  # a remark, not the name of the only column
-            continue
-        if len(cells) == width - 1 and not comment and position == len(lines) - 1 and _lacks_row_names(cells, rows):
+        if len(cells) == width - 1 and number == last and not comment and _lacks_row_names(cells, rows):
             cells.insert(0, "")
-        if _is_setting(cells, kinds) or _is_event(cells, [line for _, line in lines[:position]], dialect, kinds):
-            continue
+        # Words that spaces separate may be a sentence, and so must match the columns in number.
         exact = comment or dialect.separator == " " or len(kinds) == 1
         fits = width <= len(cells) <= len(kinds) if exact else len(cells) >= width
-        higher = _titles(lines[position - 1][1], dialect, kinds) if position else []
-        if not units and len(higher) >= width and _are_units(filled, higher, len(cells)):
-            units = cells
-        elif len(higher) >= width and _are_settings(cells, higher):
-            continue
+        higher = _titles(lines[-1][1], dialect, kinds) if lines else []
+        if len(higher) >= width and _describes(cells, higher):
+            descriptions.insert(0, cells)
         elif fits and not stated_rate([dialect.separator.join(cells)]):
             check_width(len(cells))
             titles = ["" if kind_of(cell) == Kind.TIME else cell for cell in cells] + [""] * (len(kinds) - len(cells))
+            units = max(descriptions, key=_count_units, default=[])
             return name_columns(titles, units, [*kinds, *[Kind.EMPTY] * (len(titles) - len(kinds))])
-        elif not exact and _are_names(filled, len(filled)) and len(filled) > 1 and position == len(lines) - 1:
+        elif number == last and not exact and len(cells) > 1 and _are_names(cells):
             raise InputError(
                 f"line {number} has {len(cells)} names, but the rows have {len(kinds)} values. "
                 f"Name every column, or give --skip-rows {number} to read them without names."
@@ -59,54 +57,43 @@ def read_header(
     return name_columns([""] * len(kinds), (), kinds)
 
 
-def _is_setting(cells: Sequence[str], kinds: Sequence[Kind]) -> bool:
-    """Such as "Gain,4" or "Gain,2,2", but not "time,1,2"."""
-    values = cells[1:]
-    return (
-        is_labelled(cells, kinds) and all(map(NUMBER.fullmatch, values)) and 0 < len(set(values)) < max(len(values), 2)
-    )
+def _is_event(cells: Sequence[str]) -> bool:
+    return kind_of(cells[0]) in (Kind.NUMBER, Kind.TIME)
 
 
-def _is_event(cells: Sequence[str], earlier: Sequence[str], dialect: Dialect, kinds: Sequence[Kind]) -> bool:
-    """A time and some words, under the header. A serial monitor stamps the header too."""
-    stamped = any(kind_of(cell) in (Kind.NUMBER, Kind.TIME) for cell in cells[:2]) and kind_of(cells[0]) != Kind.TEXT
-    return stamped and any(is_header(dialect.split(line), kinds) for line in earlier[-MOST_EVENTS:])
+def _is_no_header(cells: Sequence[str], kinds: Sequence[Kind], is_comment: bool) -> bool:
+    """Numbers alone, a remark over the only column, or a setting such as "Gain,4" or "Gain,2,2", but not "time,1,2"."""
+    is_setting = is_labelled(cells, kinds) and len(set(cells[1:])) == 1 and kind_of(cells[1]) == Kind.NUMBER
+    is_remark = is_comment and len(kinds) == 1 and " " in cells[0]
+    return is_setting or is_remark or all(NUMBER.fullmatch(cell) for cell in cells if cell)
 
 
-def _are_names(cells: Sequence[str], count: int) -> bool:
-    return (
-        len({cell for cell in cells if cell and kind_of(cell) not in (Kind.NUMBER, Kind.TIME)}) == len(cells) == count
-    )
+def _are_names(cells: Sequence[str]) -> bool:
+    return len({cell for cell in cells if cell and kind_of(cell) not in (Kind.NUMBER, Kind.TIME)}) == len(cells)
 
 
-def _are_units(filled: Sequence[str], higher: Sequence[str], count: int) -> bool:
-    """Most of them look like units; or one surely is, under a line of as many names. "A" could be a name."""
-    if 2 * sum(bool(LIKE_A_UNIT.fullmatch(cell)) for cell in filled) > len(filled):
-        return True
-    return _are_names(higher, count) and any(UNIT_WORD.fullmatch(c) and (len(c) > 1 or c in "s%") for c in filled)
+def _count_units(cells: Sequence[str]) -> int:
+    return sum(bool(LIKE_A_UNIT.fullmatch(cell)) for cell in cells)
 
 
-def _are_settings(cells: Sequence[str], higher: Sequence[str]) -> bool:
-    """Between the names and the rows, an instrument may say how it treated each column."""
+def _describes(cells: Sequence[str], higher: Sequence[str]) -> bool:
+    """Whether a line holds the units or settings of the names above it."""
     filled = [cell for cell in cells if cell]
-    repeats = len(set(filled)) < len(filled) and _are_names(higher, len(cells))
-    return len(filled) < len(cells) - 1 or repeats or any(map(EXPONENT.fullmatch, filled))
+    if 2 * _count_units(filled) > len(filled) or len(filled) < len(cells) - 1 or any(map(EXPONENT.fullmatch, filled)):
+        return True
+    has_unit = any(UNIT_WORD.fullmatch(c) and (len(c) > 1 or c in "s%") for c in filled)  # "A" may be a name
+    return len(higher) == len(cells) and _are_names(higher) and (has_unit or len(set(cells)) < len(cells))
 
 
 def _lacks_row_names(cells: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
     """R gives no name to its first column, which holds each row's number or name."""
-    firsts = [row[0] for row in rows if row and row[0]]
-    if len(firsts) < 3:
+    pairs = [row[:2] for row in rows if len(row) > 1 and row[0]]
+    if len({first for first, _ in pairs}) < max(len(pairs), 3):
         return False
-    if TIME_NAME.search(cells[0].lower()) or INDEX_NAME.fullmatch(cells[0].lower()):  # then which column is that?
-        column = [row[1] for row in rows if len(row) > 1]
-        numbers = [as_number(cell) for cell in column if kind_of(cell) != Kind.TIME]
-        if not all(earlier < later for earlier, later in pairwise(numbers)):
-            return False
-    if not all(map(str.isdecimal, firsts)):
-        return len(set(firsts)) == len(firsts) and Kind.NUMBER not in map(kind_of, firsts)
-    steps = [int(second) - int(first) for first, second in pairwise(firsts)]
-    return min(steps) == 1 and 2 * steps.count(1) >= len(steps)
+    firsts, seconds = np.diff([list(map(as_number, pair)) for pair in pairs], axis=0).T
+    if (TIME_NAME.search(cells[0].lower()) or INDEX_NAME.fullmatch(cells[0].lower())) and (seconds <= 0).any():
+        return False  # that name is the first column's
+    return bool(np.isnan(firsts).all() or firsts.min() == np.median(firsts) == 1)
 
 
 def _titles(line: str, dialect: Dialect, kinds: Sequence[Kind]) -> list[str]:

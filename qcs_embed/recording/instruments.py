@@ -2,10 +2,9 @@
 
 import json
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, time
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,17 +14,18 @@ from qcs_embed.errors import InputError
 from qcs_embed.recording.libraries import extra, main_table, parsing
 from qcs_embed.recording.options import ReadOptions, check_width
 from qcs_embed.recording.samples import as_matrix, is_date
-from qcs_embed.recording.table import Kind, Table, find_columns, name_columns
+from qcs_embed.recording.table import DTYPE_KINDS, Table, find_columns, name_columns
 from qcs_embed.support.wording import listed, printable
 
 WAV_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
+EPOCH = np.datetime64(0, "s")
 
 
 class Trace(NamedTuple):
     name: str
     unit: str
     sample_rate: float | None
-    load: Callable[[], np.ndarray]
+    values: np.ndarray
 
 
 def read_sound(path: Path, options: ReadOptions) -> Table:
@@ -46,7 +46,7 @@ def read_wfdb(path: Path, options: ReadOptions) -> Table:
         record = wfdb.read_record(path.absolute(), layout="expanded")
         about, signals = record.metadata, record.signals
         traces = [
-            Trace(each.name or "", each.units, float(about.fs * samples), partial(np.asarray, values))
+            Trace(each.name or "", each.units, float(about.fs * samples), values)
             for each, samples, values in zip(about.signals, signals.samples_per_frame, signals.values, strict=True)
         ]
         start = None if about.base_time is None else _seconds(about.base_date, about.base_time)
@@ -61,10 +61,7 @@ def read_edf(path: Path, options: ReadOptions) -> Table:
         file = read(path, header_encoding="latin-1")
         if not file.is_continuous:
             raise InputError("its records have pauses between them (EDF+D). Save each stretch as a file of its own.")
-        traces = [
-            Trace(each.label, each.physical_dimension, each.sampling_frequency, partial(getattr, each, "data"))
-            for each in file.signals
-        ]
+        traces = [Trace(s.label, s.physical_dimension, s.sampling_frequency, s.data) for s in file.signals]
         try:
             day = file.startdate
         except edfio.AnonymizedDateError:
@@ -83,24 +80,16 @@ def read_tdms(path: Path, options: ReadOptions) -> Table:
         name = main_table({name: max(map(len, group), default=0) for name, group in groups.items()}, options, "group")
         traces = []
         for channel in groups[name]:
-            step = channel.properties.get("wf_increment")
-            values = _since_1970(channel[:]) if channel.dtype.kind == "M" else channel[:]
-            unit = str(channel.properties.get("unit_string", ""))
-            traces.append(
-                Trace(channel.name, unit, float(f"{1 / step:.9g}") if step else None, partial(np.asarray, values))
-            )
-        table, first = _of_one_rate(traces, options), groups[name][0].properties
-        start = _since_1970(first["wf_start_time"]) + first.get("wf_start_offset", 0) if "wf_start_time" in first else 0
-    return replace(
-        table,
-        columns=[
-            replace(column, kind=Kind.TIME) if channel.dtype.kind == "M" else column
-            for column, channel in zip(table.columns, groups[name], strict=True)
-        ],
-        notes=[f"group {printable(name)}"] if len(groups) > 1 else [],
-        may_hold_time=True,
-        start=float(start) if is_date(float(start)) else None,  # LabVIEW writes 1904 for none
-    )
+            step, unit = channel.properties.get("wf_increment"), str(channel.properties.get("unit_string", ""))
+            traces.append(Trace(channel.name, unit, float(f"{1 / step:.9g}") if step else None, channel[:]))
+        first = groups[name][0].properties
+        start = float(_since_1970(first.get("wf_start_time", EPOCH)) + first.get("wf_start_offset", 0))
+        return replace(
+            _of_one_rate(traces, options),
+            notes=[f"group {printable(name)}"] if len(groups) > 1 else [],
+            may_hold_time=True,
+            start=start if is_date(start) else None,  # LabVIEW writes 1904 for none
+        )
 
 
 def read_edge_impulse(path: Path, options: ReadOptions) -> Table:
@@ -116,24 +105,24 @@ def read_edge_impulse(path: Path, options: ReadOptions) -> Table:
 
 
 def _of_one_rate(traces: Sequence[Trace], options: ReadOptions) -> Table:
-    """The chosen traces must agree in rate and length. Those that differ from them are left empty."""
+    """The chosen traces must agree in rate and length. Those of another length are left empty."""
     check_width(len(traces))
-    columns = name_columns([trace.name for trace in traces], [trace.unit for trace in traces])
-    chosen = find_columns(columns, options.columns) if options.columns else columns
-    rates = {column: traces[column.number - 1].sample_rate for column in chosen}
-    known = set(filter(None, rates.values()))
-    if len(known) > 1:
-        found = listed(f"{column.label} {rate:g} Hz" for column, rate in rates.items() if rate)
-        raise InputError(f"the channels differ in rate ({found}). Choose some of one rate with --columns.")
-    sample_rate = next(iter(known), None)
-    loaded = [trace.load() if trace.sample_rate in (sample_rate, None) else np.empty(0) for trace in traces]
-    lengths = {column: len(loaded[column.number - 1]) for column in chosen}
-    if len(set(lengths.values())) > 1:
-        found = listed(f"{column.label} {length:,}" for column, length in lengths.items())
-        raise InputError(f"the channels differ in length ({found}). Choose some of one length with --columns.")
-    unused = np.full(lengths[chosen[0]], np.nan)
-    values = np.column_stack([each if len(each) == len(unused) else unused for each in loaded])
-    return Table(as_matrix(values), columns, sample_rate)
+    kinds = [DTYPE_KINDS[trace.values.dtype.kind] for trace in traces]
+    columns = name_columns([trace.name for trace in traces], [trace.unit for trace in traces], kinds)
+    chosen = [traces[column.number - 1] for column in find_columns(columns, options.columns)]
+    rates, lengths = {trace.sample_rate for trace in chosen} - {None}, {len(trace.values) for trace in chosen}
+    if len(rates) > 1 or len(lengths) > 1:
+        found = listed(
+            f"{trace.name} {trace.sample_rate or 0:g} Hz"
+            if len(rates) > 1
+            else f"{trace.name} {len(trace.values)} rows"
+            for trace in chosen
+        )
+        raise InputError(f"the channels differ in rate or length ({found}). Choose some that agree with --columns.")
+    empty = np.full(lengths.pop(), np.nan)
+    arrays = [_since_1970(trace.values) if trace.values.dtype.kind == "M" else trace.values for trace in traces]
+    values = np.column_stack([array if len(array) == len(empty) else empty for array in arrays])
+    return Table(as_matrix(values), columns, next(iter(rates), None))
 
 
 def _seconds(day: date | None, clock: time) -> float:
@@ -142,4 +131,4 @@ def _seconds(day: date | None, clock: time) -> float:
 
 
 def _since_1970(times: np.ndarray) -> np.ndarray:
-    return (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    return (times - EPOCH) / np.timedelta64(1, "s")

@@ -5,14 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 from qcs_embed.errors import InputError
 from qcs_embed.recording.cells import DATE, kind_of
 from qcs_embed.recording.table import Kind
 
 SEPARATORS = "\t;|, "  # in order of preference
-MOST_SETTINGS = 50  # lines above the header that look like rows
 COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//)+\s*")  # but not a spreadsheet's #N/A or #DIV/0!
 
 
@@ -74,7 +72,7 @@ def is_row(cells: Sequence[str], kinds: Sequence[Kind]) -> bool:
 
 
 def first_row(head: Sequence[str], dialect: Dialect, kinds: Sequence[Kind]) -> int:
-    """The first line that looks like a row, unless it is among settings that lie above the header."""
+    """Settings such as "Gain,2,2" are passed over, but under the header such a line is a bad row."""
     lines = [[] if COMMENT.match(line) else dialect.split(line) for line in head]
     rows = [
         index
@@ -85,16 +83,9 @@ def first_row(head: Sequence[str], dialect: Dialect, kinds: Sequence[Kind]) -> i
         raise InputError(
             f"there is no row of numbers in the first {len(head)} lines. Check that this is the right file."
         )
-    first = rows[0]
-    for count, (row, following) in enumerate(pairwise(rows[: min(MOST_SETTINGS, len(rows) // 2) + 1]), 1):
-        headers = [cells for cells in lines[row + 1 : following] if is_header(cells, kinds)]
-        labelled = all(is_labelled(lines[index], kinds) for index in rows[:count])
-        earlier = [cells for cells in lines[:first] if is_header(cells, kinds)]
-        # Straight after rows that have their own header, a line of words is a fault among them.
-        is_new = headers and headers[-1] not in earlier and (not earlier or following > row + 2) and count <= 3
-        if is_new or (labelled and (headers or not earlier) and not is_labelled(lines[following], kinds)):
-            first = following
-    return first
+    plain = next((index for index in rows if not is_labelled(lines[index], kinds)), rows[0])
+    headers = [index for index in range(plain) if is_header(lines[index], kinds)]
+    return next(index for index in rows if index > headers[-1]) if headers else plain
 
 
 def is_header(cells: Sequence[str], kinds: Sequence[Kind]) -> bool:

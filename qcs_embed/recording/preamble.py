@@ -5,9 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from qcs_embed.recording.cells import CLOCK, DATE, as_number, clock_seconds, kind_of, to_seconds
+from qcs_embed.recording.cells import CLOCK, DATE, as_number, kind_of, to_seconds
 from qcs_embed.recording.clock import UNIX_TIMES
 from qcs_embed.recording.table import Kind
 from qcs_embed.recording.titles import SECONDS_IN
@@ -31,10 +32,9 @@ HERTZ_IN = {"": 1.0, "hz": 1.0, "sps": 1.0, "s/s": 1.0, "sa/s": 1.0, "khz": 1e3,
 
 
 class Opening(NamedTuple):
-    first: int  # its first line, from 0
-    stop: int
-    start: float
-    sample_rate: float | None
+    lines: range = range(0)
+    start: float | None = None
+    sample_rate: float | None = None
 
 
 def stated_rate(above: Sequence[str]) -> float | None:
@@ -42,43 +42,34 @@ def stated_rate(above: Sequence[str]) -> float | None:
     for found in (found for line in above for found in SETTING.finditer(REPEATS.sub(r"\1", line))):
         unit, text = (found["after"] or found["unit"] or "").casefold(), found["value"].replace(",", ".")
         if CLOCK.fullmatch(text):
-            rate = 1 / seconds if (seconds := clock_seconds(text)) and found["interval"] else 0
-        elif found["rate"] and unit in HERTZ_IN:
-            rate = float(text) * HERTZ_IN[unit]
-        elif found["rate"] and unit not in SECONDS_IN:
-            rate = 0
+            seconds = to_seconds(pd.Series([text]))[0] if found["interval"] else 0
         else:  # a whole number with no unit could be anything
             seconds = float(text) * SECONDS_IN.get(unit, 0 if unit or float(text) >= 1 else 1)
-            rate = 1 / seconds if seconds else 0
+        rate = 1 / seconds if seconds else 0
+        if found["rate"] and unit in HERTZ_IN and ":" not in text:
+            rate = float(text) * HERTZ_IN[unit]
         if 0 < rate < math.inf:
             return float(f"{rate:.9g}")
     return None
 
 
-def opening_rows(head: Sequence[Sequence[str]]) -> Opening | None:
+def opening_rows(head: Sequence[Sequence[str]]) -> Opening:
     """Some loggers begin with a start time and then a sample rate, in each column, as if they were rows."""
     first = next((index for index, cells in enumerate(head) if cells and cells[0][:1].isdigit()), 0)
-    lines = [[cell for cell in cells if cell] for cells in head[first:]]
-    count = 2 if len(lines) > 2 and len({*lines[0]}) == 1 else 1
-    cells = list(dict.fromkeys(cell for line in lines[:count] for cell in line))
-    starts = {cell: start for cell in cells if (start := _as_start(cell)) is not None}
-    samples = [as_number(cell) for line in lines[count:] for cell in line]
-    if len(starts) != 1 or not samples or not all(abs(value) < UNIX_TIMES[0] for value in samples[:20]):
-        return None
-    ((start_cell, start),) = starts.items()
-    rest = [as_number(cell) for cell in cells if cell != start_cell]
-    if len(rest) == 1 and (rate := rest[0]) > 0:
-        # In a file of one column, only its value tells a rate from a first sample.
-        low, high = min(samples), max(samples)
-        is_round = rate % 5 == 0 or math.log2(rate) % 1 == 0 or (rate % 1 == 0 and any(x % 1 for x in samples))
-        if is_round or not 2 * low - high <= rate <= 2 * high - low or len(lines[count]) > 1:
-            return Opening(first, first + count, start, rate)
-    return Opening(first, first + 1, start, None) if {*lines[0]} == {start_cell} else None
-
-
-def _as_start(cell: str) -> float | None:
-    if DATE.match(cell) and kind_of(cell) == Kind.TIME:
-        seconds = float(to_seconds(pd.Series([cell]))[0])
-        return seconds if math.isfinite(seconds) else None
-    number = as_number(cell)
-    return next((number * tick for tick in (1, 1e-3, 1e-6) if UNIX_TIMES[0] < number * tick < UNIX_TIMES[1]), None)
+    places = [index for index in range(first, len(head)) if any(head[index])]
+    lines = [[cell for cell in head[index] if cell] for index in places]
+    samples = np.array([as_number(cell) for line in lines[2:] for cell in line])
+    if not len(samples) or len(set(lines[0])) != 1 or not (abs(samples[:20]) < UNIX_TIMES[0]).all():
+        return Opening()
+    is_written_out = DATE.match(lines[0][0]) and kind_of(lines[0][0]) == Kind.TIME
+    number = to_seconds(pd.Series(lines[0]))[0] if is_written_out else as_number(lines[0][0])
+    starts = [float(number * tick) for tick in (1, 1e-3, 1e-6) if UNIX_TIMES[0] < number * tick < UNIX_TIMES[1]]
+    if not starts and not is_written_out:
+        return Opening()
+    start, rate = next(iter(starts), None), as_number(lines[1][0]) if len(set(lines[1])) == 1 else 0
+    # In a file of one column, only its value tells a rate from a first sample.
+    is_round = rate > 0 and (rate % 5 == 0 or math.log2(rate) % 1 == 0 or (rate % 1 == 0 and (samples % 1).any()))
+    stands_out = abs(rate - np.nanmean(samples)) > np.nanmax(samples) - np.nanmin(samples)
+    if rate > 0 and (is_round or stands_out or len(lines[2]) > 1):
+        return Opening(range(first, places[2]), start, rate)
+    return Opening(range(first, places[1]), start)

@@ -102,15 +102,6 @@ def _files(path: Path) -> list[Path]:
     return sorted(headers or files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
 
 
-def _unnumbered(names: Sequence[str], file: Path) -> list[str]:
-    """Some data sets put each file's number into its names: X097_DE in 97.mat, and X098_DE in 98.mat."""
-    for number in map(int, re.findall(r"\d+", file.stem)):
-        own = re.compile(rf"(?<!\d)0*{number}(?!\d)")
-        if all(map(own.search, names)):
-            return [own.sub("", name, count=1) for name in names]
-    return list(names)
-
-
 def _join(recordings: dict[Path, Recording]) -> Recording:
     first_file = next((file for file, recording in recordings.items() if recording.named), next(iter(recordings)))
     first = recordings[first_file]
@@ -126,8 +117,6 @@ def _join(recordings: dict[Path, Recording]) -> Recording:
                     "Choose the same ones with --columns, or leave a file out."
                 )
             names = first.names if first.named else None
-            if names and _unnumbered(recording.names, file) == _unnumbered(names, first_file):
-                recording = replace(recording, names=names)
             part = match(recording, names, len(first.names), sample_rate, owner="an earlier file")
             for name, ours, theirs in zip(first.names, part.units, units, strict=True):
                 if ours and theirs and ours != theirs:

@@ -69,17 +69,18 @@ class Recording:
         notes = [*self.notes[:5], counted(len(self.notes) - 5, "more note")] if len(self.notes) > 6 else self.notes
         return "; ".join([f"{rows}, {channels}, {rate}", *notes])
 
+    @np.errstate(over="ignore")  # the mean of the largest floats may round up
     def describe(self) -> dict[str, Any]:
         """Figures for each channel, ready for JSON."""
-        lows, highs, means = [], [], np.zeros(len(self.names))
+        lows, highs, means, count = [], [], np.zeros(len(self.names)), self.rows
         for segment in self.segments:
             for rows in blocks(segment):
                 channels = np.ascontiguousarray(segment[rows].T)  # NumPy reduces far faster along a row
                 lows.append(channels.min(axis=1))
                 highs.append(channels.max(axis=1))
-                means += channels.sum(axis=1, dtype=np.float64)
-        start = self.starts[0]
-        figures = np.min(lows, axis=0).tolist(), np.max(highs, axis=0).tolist(), (means / self.rows).tolist()
+                means += [np.divide(channel, count, dtype=np.float64).sum() for channel in channels]
+        low, high, start = np.min(lows, axis=0), np.max(highs, axis=0), self.starts[0]
+        figures = low.tolist(), high.tolist(), means.clip(low, high).tolist()
         return {
             "rows": self.rows,
             "channels": [

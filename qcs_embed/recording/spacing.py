@@ -27,8 +27,8 @@ class Spacing(NamedTuple):
     rounded: bool = False  # whether double steps were put down to the grain of the stamps
 
 
-def find_spacing(ticks: np.ndarray, second: float, stated_step: float | None, counted: bool) -> Spacing:
-    """`second` is in ticks. `counted` says that an index beside the stamps misses no row."""
+def find_spacing(ticks: np.ndarray, second: float, stated_step: float, counted: bool) -> Spacing:
+    """All in ticks; `stated_step` may be NaN. `counted` says that an index beside the stamps misses no row."""
     steps = np.diff(ticks)
     if not (steps > 0).any():
         return Spacing(0.0, steps < 0, False)
@@ -42,28 +42,19 @@ def find_spacing(ticks: np.ndarray, second: float, stated_step: float | None, co
         step == 0
         or np.mean(forward < step / 2) > BATCHED_SHARE
         or (by_host and mean > 3 * np.median(forward) and np.median(forward[forward > mean]) < USUAL_BATCH * second)
-        or (stated_step is not None and abs(mean / stated_step - 1) < min(0.05, (stated_step / step - 1.05) / 4))
     )
-    rounded = not batched and _is_rounding(steps, step, second)
-    if batched:
-        gaps = _gaps_between_batches(steps, second, counted)
-    elif rounded:
-        gaps = (steps > 2.5 * step) | (steps < 0)
-    else:
-        near = forward[abs(forward - step) <= step / 2]
-        jitter = np.sqrt(np.mean(np.square(near[near <= np.median(near)] - step)))  # gaps do not widen the short side
-        limit = max(step / 2, JITTER_DEVIATIONS * jitter)
-        gaps = (steps > step + limit) & _never_made_up(steps, step, step / 2, counted) | (steps < -step)
+    rounded = not batched and not np.isclose(step, stated_step) and _is_rounding(steps, step, second)
+    rough = batched or rounded
+    gaps = _gaps_between_batches(steps, second, counted) if rough else _gaps_between_rows(steps, step, counted)
     if counted and gaps.any() and not gaps.all():  # near the end, late stamps have no room to catch up
         gaps &= (steps < 0) | (steps > 1.5 * steps[~gaps].max())
         last = np.flatnonzero(steps > steps[~gaps].mean() / 2)[-1]
         gaps[last] &= last == len(steps) - 1 or steps[last] > LONGEST_BATCH * second
-    return Spacing(_mean_step(steps[~gaps], batched), gaps, not (batched or rounded), rounded)
+    return Spacing(_mean_step(steps[~gaps], rough), gaps, not rough, rounded)
 
 
-def rate_change(ticks: np.ndarray, spacing: Spacing) -> tuple[int, float] | None:
+def rate_change(steps: np.ndarray, spacing: Spacing) -> tuple[int, float] | None:
     """The row near which a stretch with another step begins, and that step."""
-    steps = np.diff(ticks)
     if not spacing.step:
         return None
     rows = np.flatnonzero(~spacing.gaps)
@@ -87,13 +78,20 @@ def shortest_common_step(steps: np.ndarray) -> float:
 
 
 def _is_rounding(steps: np.ndarray, step: float, second: float) -> bool:
-    """At 800 Hz in whole milliseconds, every fourth step is double. Lost rows are not so regular."""
+    """At 800 Hz in milliseconds, or 0.8 Hz in seconds, every fourth step is double. Lost rows are not so regular."""
     doubles = abs(steps / step - 2) < 0.2
-    is_grain = any(abs(step / (tick * second) - 1) < 0.05 for tick in HOST_TICKS)
+    is_grain = step == second or any(abs(step / (tick * second) - 1) < 0.05 for tick in HOST_TICKS)
     if doubles.sum() < 8 or np.mean(steps > 2.5 * step) > 0.02 or not (is_grain or doubles.mean() > 0.55):
         return False
     apart = np.diff(np.flatnonzero(doubles))
     return bool(apart.std() <= 0.75 + 0.15 * apart.mean())
+
+
+def _gaps_between_rows(steps: np.ndarray, step: float, counted: bool) -> np.ndarray:
+    near = steps[abs(steps - step) <= step / 2]
+    jitter = np.sqrt(np.mean(np.square(near[near <= np.median(near)] - step)))  # gaps do not widen the short side
+    long = steps > step + max(step / 2, JITTER_DEVIATIONS * jitter)
+    return (long & _never_made_up(steps, step, step / 2, counted) if long.any() else long) | (steps < -step)
 
 
 def _gaps_between_batches(steps: np.ndarray, second: float, counted: bool) -> np.ndarray:

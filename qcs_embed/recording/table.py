@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Self
 
 import numpy as np
 
@@ -17,6 +18,9 @@ class Kind(StrEnum):
     TIME = "time"  # written as a date or as a clock reading; its values are seconds
     TEXT = "text"
     EMPTY = "empty"
+
+
+DTYPE_KINDS = dict.fromkeys("biuf", Kind.NUMBER) | dict.fromkeys("mM", Kind.TIME)
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,14 @@ class Table:
     start: float | None = None  # the first row's time in seconds, where the file states it
     locate: Callable[[int], str] = lambda row: f"row {row + 1}"
 
+    def __getitem__(self, column: Column) -> np.ndarray:
+        return self.values[:, column.number - 1]
+
+    def take(self, rows: np.ndarray, *notes: str) -> Self:
+        return replace(
+            self, values=self.values[rows], notes=[*self.notes, *notes], locate=lambda row: self.locate(rows[row])
+        )
+
 
 def name_columns(titles: Sequence[str], units: Sequence[str] = (), kinds: Sequence[Kind] = ()) -> list[Column]:
     """Columns with distinct names. The title "x (mV)" gives a unit, unless the brackets tell titles apart."""
@@ -60,22 +72,21 @@ def name_columns(titles: Sequence[str], units: Sequence[str] = (), kinds: Sequen
     return columns
 
 
-def find_columns(
-    columns: Sequence[Column], wanted: Sequence[str], option: str = "--columns", kinds: Sequence[Kind] = (Kind.NUMBER,)
-) -> list[Column]:
+def find_columns(columns: Sequence[Column], wanted: Sequence[str] | None, option: str = "--columns") -> list[Column]:
+    """All of them, if none is wanted in particular."""
     by_name = {str(column.number): column for column in columns}
     by_name |= {f"{column.name} ({column.unit})".casefold(): column for column in columns}
     by_name |= {(column.name or f"ch{column.number}").casefold(): column for column in columns}
     chosen: list[Column] = []
-    for name in wanted:
+    for name in wanted or ():
         column = by_name.get(name.strip().casefold())
         if column is None:
             known = listed(column.name for column in columns if column.name)
             numbers = f"numbers from 1 to {len(columns)}"
             raise InputError(f"there is no column {name!r}. Give {option} {numbers}{known and ', or: '}{known}.")
-        if column.kind not in kinds:
+        if column.kind != Kind.NUMBER and (column.kind, option) != (Kind.TIME, "--time-column"):
             raise InputError(f"column {column.label} holds no numbers ({column.kind}). Take it out of {option}.")
         if column in chosen:
             raise InputError(f"column {column.label} is asked for twice. Name it once in --columns.")
         chosen.append(column)
-    return chosen
+    return chosen or list(columns)

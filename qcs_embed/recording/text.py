@@ -4,28 +4,17 @@ import io
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import islice, pairwise
 
 import numpy as np
 import pandas as pd
 
 from qcs_embed.errors import InputError
-from qcs_embed.recording.cells import (
-    CLOCK,
-    DATE,
-    QUANTITY,
-    decimal_mark,
-    kind_of,
-    to_labels,
-    to_numbers,
-    to_seconds,
-    unit_of,
-)
+from qcs_embed.recording.cells import DATE, QUANTITY, decimal_mark, kind_of, to_values
 from qcs_embed.recording.header import read_header
 from qcs_embed.recording.layout import COMMENT, Dialect, column_kinds, first_row, is_header, is_labelled, is_row
 from qcs_embed.recording.options import ReadOptions, check_width
-from qcs_embed.recording.preamble import opening_rows, stated_rate
+from qcs_embed.recording.preamble import Opening, opening_rows, stated_rate
 from qcs_embed.recording.printouts import to_plain_rows
 from qcs_embed.recording.samples import is_date
 from qcs_embed.recording.table import Column, Kind, Table
@@ -34,6 +23,7 @@ from qcs_embed.support.wording import counted
 
 HEAD_LINES = 1000
 SAMPLE_ROWS = 100
+MOST_SETTINGS = 10  # lines. Further down, a line of unknown words is a fault among the rows
 # A NUL would end a cell early, and leave a shorter number.
 REPLACEMENTS = {"\r\r\n": "\n", "\r\n": "\n", "\r": "\n", "\0": "\ufffd", "\ufeff": "", "−": "-"}
 
@@ -54,16 +44,14 @@ def parse(text: str, options: ReadOptions, line_word: str = "line") -> Table:
         raise InputError("no column holds plain numbers. Separate the values with commas, semicolons, tabs or spaces.")
     head = _head(text)
     start = first_row(head, dialect, kinds)
-    notes: list[str] = []
-    above = head[:start]
+    above, notes = head[:start], []
     opening = opening_rows([dialect.split(line) for line in head[:SAMPLE_ROWS]])
-    if opening and start > opening.stop:  # a date among the titles
-        opening = None
-    if opening:
-        start, above = opening.stop, head[: opening.first]
+    if opening.lines and start <= opening.lines.stop:
+        start, above = opening.lines.stop, head[: opening.lines.start]
         notes.append(f"start time{' and rate' if opening.sample_rate else ''} read from above the rows")
-    else:
-        notes += _dropped_above(above, dialect, kinds)
+    else:  # a date among the titles is no start
+        opening = Opening()
+        notes += ["cut-off first line dropped"] if above and _is_cut_off(above[-1], dialect, kinds) else []
     first_line = skipped + start + 1
     rows = {number: dialect.split(line) for number, line in enumerate(head[start:][:SAMPLE_ROWS], first_line)}
     columns = read_header([labels] if labels else above, dialect, kinds, list(rows.values()), skipped)
@@ -71,29 +59,19 @@ def parse(text: str, options: ReadOptions, line_word: str = "line") -> Table:
 
     body, ending = _without_ending(text.split("\n", start)[-1], dialect, kinds)
     frame, dropped = _only_rows(_parse_cells(body, dialect, decimal, columns), columns)
-    line_numbers = frame.index.to_numpy() + first_line
-    columns = [_as_found(column, frame[column.number - 1]) for column in columns]
-    values, columns, remarks = _to_values(frame, columns, decimal)
-    _refuse_another_table(frame, values, columns, first_line, line_word)
-    if kinds[0] != Kind.TEXT and frame[0].dtype.kind == "O":  # a logger that starts again repeats its settings
-        settings = {cells[0] for cells in map(dialect.split, above) if is_labelled(cells, kinds)}
-        values[frame[0].isin(settings).to_numpy()] = np.nan
+    frame.index += first_line
+    notes += ending + dropped
+    values, columns = to_values(frame, columns, decimal)
+    _refuse_another_header(frame, values, columns, line_word)
+    settings = {cells[0] for cells in map(dialect.split, above) if is_labelled(cells, kinds)}
+    values[_overfull_or_settings(frame, settings)] = np.nan
+    if any(DATE.match(cell) for cell in rows[first_line]) and not any(map(is_date, values[0])):
+        notes.append("the date could be read in several ways or is unset, so times are not dated")
+    sample_rate = opening.sample_rate or stated_rate([*passed_over[:HEAD_LINES], *above, *_beside(above, dialect)])
+    line_numbers = frame.index
     return Table(
-        values,
-        columns,
-        (opening and opening.sample_rate) or stated_rate([*passed_over[:HEAD_LINES], *above, *_beside(above, dialect)]),
-        [*notes, *ending, *dropped, *remarks],
-        may_hold_time=True,
-        start=opening.start if opening else None,
-        locate=lambda row: f"{line_word} {line_numbers[row]}",
+        values, columns, sample_rate, notes, True, opening.start, lambda row: f"{line_word} {line_numbers[row]}"
     )
-
-
-def _dropped_above(above: Sequence[str], dialect: Dialect, kinds: Sequence[Kind]) -> list[str]:
-    if above and _is_cut_off(above[-1], dialect, kinds):
-        return ["cut-off first line dropped"]
-    count = sum(is_row(cells, kinds) and not is_labelled(cells, kinds) for cells in map(dialect.split, above[:-1]))
-    return [f"{counted(count, 'line')} of numbers above the header skipped"] if count else []
 
 
 def _beside(above: Sequence[str], dialect: Dialect) -> list[str]:
@@ -103,24 +81,17 @@ def _beside(above: Sequence[str], dialect: Dialect) -> list[str]:
     return [f"{name}={value}" for name, value in pairs if not re.search(r"\d", name)]
 
 
-def _refuse_another_table(
-    frame: pd.DataFrame, values: np.ndarray, columns: Sequence[Column], first_line: int, line_word: str
-) -> None:
-    """A later header that shares only some names starts another series, and splitting there would merge the two."""
-    kinds = [column.kind for column in columns]
-    typed = [kind in (Kind.NUMBER, Kind.TIME) for kind in kinds]
-    wordy = frame[np.isnan(values[:, typed]).all(axis=1)].drop_duplicates()[:HEAD_LINES].map(str)
-    for index, *cells in wordy.itertuples():
-        same = [
-            name_and_unit(cell.strip())[0] == column.name
-            for cell, column in zip(cells, columns, strict=False)
-            if column.name
-        ]
-        if is_header(cells, kinds) and any(same) and not all(same):
-            line = first_line + index
+def _refuse_another_header(frame: pd.DataFrame, values: np.ndarray, columns: Sequence[Column], line_word: str) -> None:
+    """What lies above it is settings or another series, and splitting there would make them samples of this one."""
+    kinds, units = [column.kind for column in columns], {column.unit for column in columns}
+    names = {name_and_unit(column.name)[0] for column in columns}
+    blank = np.isnan(values).all(axis=1, where=[kind in (Kind.NUMBER, Kind.TIME) for kind in kinds])
+    for line, *cells in frame[blank].drop_duplicates()[:HEAD_LINES].astype(str).fillna("").itertuples():
+        titles = {name_and_unit(cell.strip())[0].strip("()[]") for cell in cells} - {""} - units
+        if is_header(cells, kinds) and titles - names and (titles & names or line in frame.index[:MOST_SETTINGS]):
             raise InputError(
-                f"{line_word} {line} starts another table, with other names. "
-                f"Save each as a file of its own, or give --skip-rows {line - 1} to read the second alone."
+                f"{line_word} {line} starts another table, with other names. Give --skip-rows {line - 1} to read "
+                "from there. If the lines above it are samples too, save each table as a file of its own."
             )
 
 
@@ -225,31 +196,9 @@ def _only_rows(frame: pd.DataFrame, columns: Sequence[Column]) -> tuple[pd.DataF
     return frame[~skip] if skip.any() else frame, notes
 
 
-def _as_found(column: Column, cells: pd.Series) -> Column:
-    """What only the cells can show: a unit after each number, or numbers in a column that starts out empty."""
-    if column.kind == Kind.EMPTY and column.name and cells.dtype.kind == "f" and cells.notna().any():
-        return replace(column, kind=Kind.NUMBER)
-    return replace(column, unit=unit_of(cells) or column.unit)
-
-
-def _to_values(frame: pd.DataFrame, columns: list[Column], decimal: str) -> tuple[np.ndarray, list[Column], list[str]]:
-    """Also the columns with their labels, and notes."""
-    values = np.full((len(frame), len(columns)), np.nan)
-    columns, notes = columns.copy(), []
-    for index, column in enumerate(columns):
-        cells = frame[index]
-        if column.kind == Kind.NUMBER:
-            values[:, index] = to_numbers(cells, decimal, column.unit)
-        elif column.kind == Kind.TEXT:
-            values[:, index], labels = to_labels(cells)
-            columns[index] = replace(column, labels=labels)
-        elif column.kind == Kind.TIME:
-            if index and DATE.fullmatch(str(frame.iloc[0, index - 1])) and CLOCK.match(str(cells.iloc[0])):
-                cells = frame[index - 1].astype(str) + " " + cells.astype(str)
-            values[:, index] = to_seconds(cells)
-            if DATE.match(str(cells.iloc[0])) and not is_date(values[0, index]):
-                notes = ["the date could be read in several ways or is unset, so times are not dated"]
-    spare = frame[len(columns)].dropna()
-    overfull = spare.index[~spare.astype(str).str.match(r"\s*($|#|//)").astype(bool)]
-    values[frame.index.get_indexer(overfull)] = np.nan
-    return values, columns, notes
+def _overfull_or_settings(frame: pd.DataFrame, settings: set[str]) -> np.ndarray:
+    """Rows with a value in the spare column, and those in which a logger that starts again repeats its settings."""
+    spare = frame.iloc[:, -1]
+    overfull = spare.notna().to_numpy(copy=True)
+    overfull[overfull] = ~spare[overfull].astype(str).str.match(r"\s*($|#|//)")
+    return overfull | frame[0].isin(settings).to_numpy() if settings else overfull

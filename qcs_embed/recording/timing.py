@@ -1,7 +1,7 @@
 """When each row of a table was sampled: the sample rate, the gaps, and the time of any row."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from qcs_embed.support.wording import counted
 
 STATED_RATE_TOLERANCE = 0.1  # a short run of a host's stamps gives the rate no better than this
 SLOWER_ROWS = 16  # this many equal gaps in a row are another rate
+STRAIGHTNESS = 0.005  # of its range: a column that only its values show to be time strays no further from a line
 
 
 @dataclass(frozen=True)
@@ -23,35 +24,29 @@ class Timing:
     sample_rate: float | None
     notes: list[str]
     jumps: np.ndarray  # the rows that follow a gap
-    complaint: str = ""  # about the first of them
     seconds: np.ndarray | None = None  # for each row
 
 
 def find_timing(table: Table, clocks: Sequence[Clock], options: ReadOptions) -> Timing:
-    clocks = [clock for clock in clocks if np.isfinite(clock.ticks).sum() > 1]
+    clocks = [replace(clock, ticks=_filled(clock.ticks)) for clock in clocks if np.isfinite(clock.ticks).sum() > 1]
     if not clocks:
         return Timing(*_sample_rate(table, None, None, options), np.empty(0, int))
-    clock, ticks = clocks[0], _filled(clocks[0].ticks)
-    index = next((each for each in clocks if each.is_index), None)
-    counts = np.diff(_filled(index.ticks)) if index else None
-    skips = np.zeros(len(ticks) - 1, bool) if counts is None else (counts > 1) | (counts < 0)
-    by_index = Spacing(1.0, skips, True)
-    spacing = by_index if clock.is_index else _spacing(table, clock, ticks, None if skips.any() else index, options)
-    gaps = spacing.gaps
-    complaint = _complaint(table, clock, ticks, spacing) if gaps.any() else ""
-    if index and not spacing.exact and skips.any():  # the index shows what the stamps are too rough for
-        gaps = gaps | skips
-        complaint = complaint or _complaint(table, index, _filled(index.ticks), by_index)
+    clock, index = clocks[0], next((each for each in clocks if each.is_index), None)
+    counts = np.diff(index.ticks) if index else np.empty(0)
+    by_index = Spacing(1.0, (counts > 1) | (counts < 0), True)
+    spacing = by_index if clock.is_index else _spacing(table, clock, None if by_index.gaps.any() else index, options)
+    jumps = _jumps(table, clock, spacing, options)
+    if index and not spacing.exact:  # the index shows what the stamps are too rough for
+        jumps = np.union1d(jumps, _jumps(table, index, by_index, options))
 
-    step = spacing.step * (clock.seconds_per_tick or 0)
-    found = _rounded_rate(step) if step else None
+    tick = clock.seconds_per_tick
+    found = _rounded_rate(spacing.step * tick) if tick and spacing.step else None
     sample_rate, notes = _sample_rate(table, clock, found, options)
     if spacing.rounded:
         notes.append("regular double steps in time taken for rounding, not for lost rows")
-    seconds = None
-    if clock.seconds_per_tick and (not clock.guessed or same_rate(found, sample_rate)):
-        seconds = _dated(ticks * clock.seconds_per_tick, clocks[1:])
-    return Timing(sample_rate, notes, np.flatnonzero(gaps) + 1, complaint, seconds)
+    if not tick or (clock.guessed and not same_rate(found, sample_rate)):
+        return Timing(sample_rate, notes, jumps)
+    return Timing(sample_rate, notes, jumps, _dated(clock.ticks * tick, clocks[1:]))
 
 
 def _rounded_rate(step: float) -> float:
@@ -59,21 +54,10 @@ def _rounded_rate(step: float) -> float:
     return 1 / float(f"{step:.5g}") if step > 1 else float(f"{1 / step:.5g}")
 
 
-def _spacing(table: Table, clock: Clock, ticks: np.ndarray, unbroken: Clock | None, options: ReadOptions) -> Spacing:
-    stated, tick = options.sample_rate or table.sample_rate, clock.seconds_per_tick
-    second = 1 / (tick or 1e-3)  # with no unit, milliseconds are the likeliest
-    spacing = find_spacing(ticks, second, second / stated if stated and tick else None, counted=unbroken is not None)
-    if change := rate_change(ticks, spacing):
-        raise InputError(_rate_changes(table, clock, *change))
-    if unbroken and unbroken.cycle:  # the sensor's own count can hide only whole cycles
-        return spacing._replace(gaps=spacing.gaps & (abs(np.diff(ticks)) > spacing.step * unbroken.cycle / 2))
-    return spacing
-
-
 def _dated(seconds: np.ndarray, others: Sequence[Clock]) -> np.ndarray:
     """A sensor's fine uptime, moved onto a host's dates if they lie beside it."""
     for other in [] if is_date(seconds[0]) else others:
-        offsets = _filled(other.ticks) * (other.seconds_per_tick or 0) - seconds
+        offsets = other.ticks * (other.seconds_per_tick or 0) - seconds
         if is_date(offsets[0] + seconds[0]) and np.ptp(offsets) < LONGEST_BATCH:
             return seconds + np.median(offsets)
     return seconds
@@ -84,21 +68,42 @@ def _filled(ticks: np.ndarray) -> np.ndarray:
     return ticks if known.all() else np.interp(np.arange(len(ticks)), np.flatnonzero(known), ticks[known])
 
 
-def _complaint(table: Table, clock: Clock, ticks: np.ndarray, spacing: Spacing) -> str:
-    first = int(np.argmax(spacing.gaps))
-    steps = np.diff(ticks[first : first + SLOWER_ROWS + 1])
+def _spacing(table: Table, clock: Clock, unbroken: Clock | None, options: ReadOptions) -> Spacing:
+    steps = np.diff(clock.ticks)
+    second = 1 / (clock.seconds_per_tick or 1e-3)  # with no unit, milliseconds are the likeliest
+    stated_step = second / (options.sample_rate or table.sample_rate or np.nan)
+    spacing = find_spacing(clock.ticks, second, stated_step, counted=unbroken is not None)
+    if clock.guessed and not clock.column.name and not options.time_column:
+        usual = steps[~spacing.gaps]
+        if np.ptp(np.cumsum(usual - usual.mean())) > max(usual.max(), STRAIGHTNESS * usual.sum()):
+            raise InputError(
+                f"column {clock.column.number} rises, but not as evenly as a clock. If it is time, give "
+                f"--time-column {clock.column.number}. If it is a signal, name all the channels with --columns."
+            )
+    if change := rate_change(steps, spacing):
+        raise _rate_changes(table, clock, *change)
+    if unbroken and unbroken.cycle:  # the sensor's own count can hide only whole cycles
+        return spacing._replace(gaps=spacing.gaps & (abs(steps) > spacing.step * unbroken.cycle / 2))
+    return spacing
+
+
+def _jumps(table: Table, clock: Clock, spacing: Spacing, options: ReadOptions) -> np.ndarray:
+    jumps = np.flatnonzero(spacing.gaps) + 1
+    if options.split_at_gaps or not len(jumps):
+        return jumps
+    steps = np.diff(clock.ticks[jumps[0] - 1 : jumps[0] + SLOWER_ROWS])
     if len(steps) == SLOWER_ROWS and np.allclose(steps, steps[0], rtol=0.25, atol=0) and not clock.is_index:
-        return _rate_changes(table, clock, first, steps.mean())
-    return (
-        f"{table.locate(first + 1)}, column {clock.column.label}: a step of {steps[0]:.4g} where "
-        f"{spacing.step:.4g} is usual ({counted(int(spacing.gaps.sum()), 'such gap')} in all).\n"
+        raise _rate_changes(table, clock, jumps[0] - 1, steps.mean())
+    raise InputError(
+        f"{table.locate(jumps[0])}, column {clock.column.label}: a step of {steps[0]:.4g} where "
+        f"{spacing.step:.4g} is usual ({counted(len(jumps), 'such gap')} in all).\n"
         "Use --split-at-gaps to split the recording there. If the column is wrong and no row is missing, "
         "use --ignore-time."
     )
 
 
-def _rate_changes(table: Table, clock: Clock, row: int, step: float) -> str:
-    return (
+def _rate_changes(table: Table, clock: Clock, row: int, step: float) -> InputError:
+    return InputError(
         f"near {table.locate(row)}, column {clock.column.label}: the sample rate changes, with steps of {step:.4g} "
         "from there.\nA recording has one rate: save each part as a file of its own. "
         "If the column is wrong and the rate is steady, use --ignore-time."

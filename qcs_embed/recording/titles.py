@@ -2,6 +2,7 @@
 
 import re
 
+DAY = 86_400
 SECONDS_IN = {
     word: seconds
     for words, seconds in {

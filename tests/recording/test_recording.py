@@ -111,6 +111,13 @@ def test_elapsed_time_is_never_mixed_with_dates(tmp_path):
     assert (recording.starts, recording.dated) == ((None, 1.7e9), True)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("value", [1e308, np.finfo(float).max])
+def test_description_of_the_largest_floats(tmp_path, value):
+    recording = folder(tmp_path, a="x,y\n" + f"{value},1\n" * 49)
+    assert recording.describe()["channels"][0]["mean"] == pytest.approx(value)
+
+
 def test_arrays_take_starts():
     assert Recording.from_arrays([1], [2]).starts == (None, None)
     assert Recording.from_arrays([1], starts=[1.7e9]).dated

@@ -16,6 +16,7 @@ EXPECTED = json.loads((LOGGERS / "expected.json").read_text("utf-8"))
 NEEDED = {
     "error-code-a.csv": ReadOptions(missing=-127, split_at_gaps=True),
     "ms-as-seconds-a.csv": ReadOptions(time_column="timer:ms"),
+    "numbered-variables-a": ReadOptions(by_position=True),
 }
 
 
@@ -79,8 +80,8 @@ DATED = lines("{date},{x},{y}")
     [
         ("1700000000.0, 1700000000.0\n32.0, 32.0\n" + PLAIN, "ch1,ch2", 32),
         ("2024-03-05 09:00:00,2024-03-05 09:00:00\n4,4\n" + PLAIN, "ch1,ch2", 4),
+        ("1700000000,1700000000\n\n32,32\n\n" + PLAIN, "ch1,ch2", 32),
         ("1700000000000\n52\n" + PLAIN, "ch1,ch2", 52),
-        ("1700000000,128\n" + PLAIN, "ch1,ch2", 128),
         ("1700000000,1700000000\n" + PLAIN, "ch1,ch2", None),
         ("a,b\n1700000000,1700000000\n51.2,51.2\n" + PLAIN, "a,b", 51.2),
         ("Rate,100\nGain,4\n" + PLAIN, "ch1,ch2", 100),
@@ -91,8 +92,6 @@ DATED = lines("{date},{x},{y}")
         ("time,value,kind\n" + lines("{date},{x},1") + lines("{date},{y},2"), "kind 1,kind 2", 1 / 60),
         ("#\ta\tb\n" + lines("{m}\t{x}\t{y}"), "a,b", None),
         ("#\ta\tb\n" + lines("{x}\t{y}"), "a,b", None),
-        ("gain,offset\n2,5\n\na,b\n" + PLAIN, "a,b", None),
-        ("2,500\n1,1\na,b\n" + PLAIN, "a,b", None),
         ("Range,2,2\nOffset,0.5,0.1\ndt,0.01,0.01\nt,a,b\n" + lines("{ms},{x},{y}"), "a,b", 100),
         ("Samples;60;60\nDelta_X;0,002;0,002\nX;a;b\n" + lines(";{x};{y}").replace(".", ","), "a,b", 500),
         ("Gain,2,2\nOffset,1,1\n" + lines("{n},{x},{y}"), "ch1,ch2", None),
@@ -136,6 +135,41 @@ def test_settings_among_the_rows_are_never_samples(load):
         assert_allclose(np.vstack(load(text, split_at_gaps=True).segments)[:, 0], X)
 
 
+@pytest.mark.parametrize(
+    ("above", "skip"), [("gain,offset\n2,5\n\na,b\n", 3), ("2,500\n1,1\na,b\n", 2), ("1700000000,128\n", 1)]
+)
+def test_settings_that_look_like_rows_need_skip_rows(load, above, skip):
+    with pytest.raises(InputError, match=f"--skip-rows ({skip}|N) "):
+        load(above + PLAIN, split_at_gaps=True)
+    assert_allclose(load(above + PLAIN, skip_rows=skip).segments, [np.column_stack([X, Y])])
+
+
+@pytest.mark.parametrize("above", ["pond,north,day one\n", "Run one, bench A, by Bob\n"])
+def test_title_with_a_cell_for_each_column(load, above):
+    assert load(above + "t,a,b\n" + lines("{ms},{x},{y}")).names == ("a", "b")
+
+
+def test_repeated_units_row_starts_no_other_table(load):
+    recording = load(2 * ("a,b\nV,mV\n" + lines("{x},{y}", range(5))), split_at_gaps=True)
+    assert [len(segment) for segment in recording.segments] == [5, 5]
+
+
+@pytest.mark.parametrize("form", ["{ms},a,{x}\n{ms},b,{y}", "{ms},a,{x}\n{ms}.5,b,{y}", "a,{x}\nb,{y}"])
+def test_series_in_turn_stay_in_step_after_a_lost_row(load, form):
+    rows = lines(form).splitlines(keepends=True)
+    text = ("time_ms," if "ms" in form else "") + "sensor,value\n" + "".join(rows[:41] + rows[42:])
+    assert_allclose(np.vstack(load(text, split_at_gaps=True).segments), np.delete([X, Y], 20, axis=1).T)
+
+
+def test_first_column_that_rises_smoothly_is_not_taken_for_time(load):
+    warming = 80 - 60 * np.exp(-np.arange(60) / 200)
+    text = "".join(f"{first:.3f},{y}\n" for first, y in zip(warming, Y, strict=True))
+    with pytest.raises(InputError, match=r"not as evenly as a clock.*--time-column 1.*--columns"):
+        load(text)
+    assert_allclose(load(text, columns=("1", "2")).segments[0][:, 0], warming, atol=1e-3)
+    assert load(text, time_column="1").names == ("ch1",)
+
+
 def test_second_table_is_never_merged(load):
     text = "time,a\n" + lines("{date},{x}") + "\ntime,b\n" + lines("{date},{y}")
     with pytest.raises(InputError, match=r"line 63 starts another table.*--skip-rows 62"):
@@ -144,7 +178,7 @@ def test_second_table_is_never_merged(load):
 
 
 def test_series_that_nothing_names_are_never_merged(load):
-    with pytest.raises(InputError, match=r"line 62, .*the same dates begin again"):
+    with pytest.raises(InputError, match=r"line 62: the same dates begin again"):
         load("time,value\n" + lines("{date},{x}") + lines("{date},{y}"), split_at_gaps=True)
 
 
@@ -161,7 +195,7 @@ def test_series_with_holes_or_other_rates(load):
         load(text)
     assert_allclose(np.vstack(load(text, split_at_gaps=True).segments), np.delete([X, Y], 20, axis=1).T)
     text = "time,field,value\n" + lines("{date},a,{x}") + lines("{date},b,{y}", range(0, 60, 3))
-    with pytest.raises(InputError, match=r"(?s)differ in rate.*--columns"):
+    with pytest.raises(InputError, match=r"(?s)column b.*another rate.*--columns"):
         load(text)
     assert_allclose(load(text, columns=("b",)).segments[0][:, 0], Y[::3])
 
@@ -178,7 +212,7 @@ def test_unknown_number_above_the_samples_is_refused(load):
 
 def test_inspect_takes_several_files(capsys):
     files = sorted((LOGGERS / "numbered-variables-a").iterdir())
-    assert main(["inspect", *map(str, files), "--json"]) == 0
+    assert main(["inspect", *map(str, files), "--json", "--by-position"]) == 0
     facts = json.loads(capsys.readouterr().out)
     assert (facts["rows"], facts["segments"]) == (160, 2)
 

@@ -35,6 +35,7 @@ def assert_split_exactly(recording, rows):
     [
         ("time (ms)", 100, 1e-3, 0, 0),
         ("t", 50, 1, 2, 0),
+        ("time (s)", 1, 1, 0, 0),
         ("micros", 833, 1e-6, 0, 0.1),
         ("millis", 1000, 1e-3, 0, 0),
         ("millis", 128, 1e-3, 0, 0),
@@ -132,11 +133,15 @@ def test_time_in_parts(load, title, columns, rate):
     assert (recording.names, recording.sample_rate, recording.starts) == (("x",), rate, (1.7e9,))
 
 
-def test_slow_loop_on_a_clock_of_whole_seconds(load):
-    stamps = (1_700_000_000 + 1.25 * ROWS).astype(int)
+@pytest.mark.parametrize("period", [1.02, 1.1, 1.25, 1.5])
+def test_slow_loop_on_a_clock_of_whole_seconds(load, period):
+    rows = np.arange(600)
+    stamps = (1_700_000_000 + period * rows).astype(int)
+    assert load("time", stamps).sample_rate == pytest.approx(1 / period, rel=2e-3)
     with pytest.raises(InputError, match="a step of 2 where 1 is usual"):
-        load("time", stamps)
-    assert load("time", stamps, sample_rate=0.8).rows == 200
+        load("time", stamps, sample_rate=1)
+    kept = np.delete(rows, slice(310, 315))
+    assert_split_exactly(load("time", stamps[kept], rows=kept, split_at_gaps=True), kept)
 
 
 @pytest.mark.parametrize("rate", [45, 64, 360, 416, 512, 700, 833, 952, 1600, 3200])
