@@ -46,7 +46,7 @@ def model(
     scaling = Scaling(
         integers("int32", -300, 300),
         np.int16(64 * step) + integers("int16", 0, 40),
-        integers("int8", 1, 5),
+        integers("int8", -2, 3),
         follower if follows else None,
         integers("int16", 1000, 30000, 4),
         edges(rng, 4, 7),

@@ -30,7 +30,7 @@ extern const int16_t qcs_input_shift[];
 typedef int16_t qcs_level; /* or int32_t */
 typedef struct {
     uint32_t baselines[QCS_CHANNELS];
-    int16_t gains[QCS_CHANNELS];
+    int16_t gains[QCS_CHANNELS], frames, drifts[QCS_CHANNELS];
 } qcs_settings;
 #define QCS_FRAME_FIELDS                                                                                               \
     qcs_settings sent;                                                                                                 \

@@ -68,7 +68,7 @@ QCS_APART void qcs_restore_band(qcs_frame *frame, size_t first, size_t count, in
     }
 }
 
-static inline void qcs_restore(qcs_frame *frame, size_t channel)
+QCS_APART void qcs_restore(qcs_frame *frame, size_t channel)
 {
     const size_t base = channel * QCS_HOP;
     for (unsigned band = 0; band < QCS_BANDS; band++) {

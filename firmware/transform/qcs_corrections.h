@@ -79,7 +79,7 @@ static void qcs_put_misses(qcs_writer *writer, const qcs_chain *chain, qcs_miss 
     }
 }
 
-static inline void qcs_put_corrections(qcs_writer *writer, const qcs_chain *chain)
+QCS_APART void qcs_put_corrections(qcs_writer *writer, const qcs_chain *chain)
 {
     qcs_miss last;
     last.end = last.gap = last.excess = 0;

@@ -195,7 +195,7 @@ QCS_INLINE uint32_t qcs_first_prediction(const qcs_frame *frame, unsigned channe
 }
 
 /* While they are coded, the coarse levels are differences. `age` counts the frames since the context went cold. */
-static inline void qcs_code_levels(qcs_coder *coder, qcs_frame *frame, unsigned age)
+QCS_APART void qcs_code_levels(qcs_coder *coder, qcs_frame *frame, unsigned age)
 {
     if (!age)
         qcs_forget(frame);

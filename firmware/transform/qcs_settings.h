@@ -54,8 +54,8 @@ QCS_INLINE int32_t qcs_baseline_change(const qcs_frame *frame, const qcs_value *
 }
 
 /* Brings frame->sent up to date. The gateway gives no gains or baselines. */
-static inline void qcs_code_settings(qcs_coder *coder, qcs_frame *frame, const int16_t *gains,
-                                     const qcs_value *baselines, unsigned warm)
+QCS_APART void qcs_code_settings(qcs_coder *coder, qcs_frame *frame, const int16_t *gains, const qcs_value *baselines,
+                                 unsigned warm)
 {
     for (unsigned channel = 0; !warm && channel < QCS_CHANNELS; channel++) {
         frame->sent.gains[QCS_FOLLOWS ? channel : 0] = 0;

@@ -5,6 +5,10 @@
 
 #include "qcs_settings.h"
 
+#define QCS_LEEWAY 4  /* spacings of its grid that the running mean may stray from a baseline */
+#define QCS_REACH 128 /* and one window's mean */
+#define QCS_DRIFT_ONE 128
+#define QCS_DRIFT_FRAMES (QCS_HOP < 32 ? 32 : 1024 / QCS_HOP)
 #define QCS_LEVEL_ROWS 256u
 #define QCS_LARGEST_LEAP (2 * QCS_OCTAVE)
 
@@ -37,12 +41,28 @@ static inline int64_t qcs_window_sum(const qcs_sample *samples)
     return sum + narrow_sum;
 }
 
-static inline qcs_value qcs_next_baseline(unsigned channel, qcs_setting setting, int64_t sum)
+/* The running mean is kept from the baseline, in Q7 of its grid. A baseline of 0 costs a cold packet nothing, so it is
+ * taken again as soon as it will do. */
+static inline qcs_value qcs_next_baseline(qcs_chain *chain, unsigned channel, int64_t sum)
 {
+    const qcs_setting setting = QCS_SETTING(chain->now, channel);
+    const unsigned shift = qcs_grid_shift(channel, setting.gain);
     const qcs_value mean =
         (qcs_value)(sum >> (qcs_bit_length(QCS_HOP) - 1)) - (qcs_value)qcs_rom32(qcs_offsets + channel);
-    const uint32_t grid = UINT32_C(1) << qcs_grid_shift(channel, setting.gain), kept = setting.baseline & (0 - grid);
-    return mean - kept + grid <= 2 * grid ? kept : (mean + grid / 2) & (0 - grid);
+    const int32_t place = (int32_t)setting.baseline >> shift;
+    const int64_t miss = (int64_t)(int32_t)(mean - ((qcs_value)place << shift)) * QCS_DRIFT_ONE >> shift;
+    const int is_far = miss > QCS_REACH * QCS_DRIFT_ONE || miss < -QCS_REACH * QCS_DRIFT_ONE;
+    const int32_t old = chain->now.drifts[channel];
+    const int64_t drift =
+        is_far ? miss : old + (((int32_t)miss - old) >> (qcs_bit_length((uint32_t)chain->now.frames + 1) - 1));
+    const int64_t from_zero = place + (drift >> 7);
+    int64_t move = 0;
+    if (from_zero < QCS_LEEWAY / 2 && from_zero > -QCS_LEEWAY / 2)
+        move = -(int64_t)place;
+    else if (drift > QCS_LEEWAY * QCS_DRIFT_ONE || drift < -QCS_LEEWAY * QCS_DRIFT_ONE)
+        move = (drift + QCS_DRIFT_ONE / 2) >> 7;
+    chain->now.drifts[channel] = (int16_t)(drift - move * QCS_DRIFT_ONE);
+    return (qcs_value)(place + move) << shift;
 }
 
 #if QCS_FOLLOWS
@@ -115,7 +135,9 @@ static inline qcs_setting qcs_next_setting(qcs_chain *chain, unsigned channel)
         chain->meter.rows = 0;
     }
 #endif
-    chain->now.baselines[channel] = qcs_next_baseline(channel, QCS_SETTING(chain->now, channel), sum);
+    chain->now.baselines[channel] = qcs_next_baseline(chain, channel, sum);
+    if (channel + 1 == QCS_CHANNELS && chain->now.frames + 1 < QCS_DRIFT_FRAMES)
+        chain->now.frames++;
     return QCS_SETTING(chain->now, channel);
 }
 

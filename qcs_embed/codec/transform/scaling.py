@@ -1,6 +1,6 @@
 """From samples to steps: each channel loses a baseline, and is divided by its step. Twin of qcs_scaling.h.
 
-The baseline moves only when the signal has left it far behind, so an offset costs few bits and no precision.
+The baseline moves only when the signal's mean has left it behind, so an offset costs few bits and no precision.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,11 @@ from qcs_embed.codec.transform import numbers
 from qcs_embed.codec.transform.fixed_point import OCTAVE, scale
 
 FINEST_STEP, COARSEST_STEP = -2 * OCTAVE, 20 * OCTAVE  # exponents, of a step in codes
-WIDEST_GRID = 10  # octaves above the step
+FINEST_GRID, WIDEST_GRID = -2, 6  # octaves above the step
+LEEWAY = 4  # how many of its grid's spacings the running mean may stray from a baseline
+REACH = 7  # octaves above the grid: a window's mean that is further off moves the baseline at once
+DRIFT_FRACTION = 7  # the running mean is kept from the baseline, in Q7 of the grid, so that it fits an int16
+DRIFT_ROWS, LONGEST_DRIFT = 1024, 5  # it runs over this many rows, or 2^5 windows if that is fewer
 LEVEL_ROWS = 256  # the fewest over which a level is measured, once the stream has that many
 LARGEST_LEAP = 2 * OCTAVE  # how far a lapped frame's step may lie under that of its louder half
 
@@ -65,7 +69,7 @@ class Scaling(Stage, tag="scaling", frozen=True):
     def check(self, channels: int) -> None:
         need_array(self.offsets, "int32", (channels,), "offsets")
         need_array(self.exponents, "int16", (channels,), "steps", FINEST_STEP, COARSEST_STEP)
-        need_array(self.grids, "int8", (channels,), "baseline grids", 0, WIDEST_GRID)
+        need_array(self.grids, "int8", (channels,), "baseline grids", FINEST_GRID, WIDEST_GRID)
         need_array(self.change_slots, "int16", (4,), "odds of a change", 1, TOTAL - 1)
         numbers.check_tables(self.edges, 4, "tables for changes")
         if follower := self.follower:
@@ -156,19 +160,34 @@ class Tracker:
     """Chooses the setting of each frame of a stream, on the sensor."""
 
     def __init__(self, scaling: Scaling, lapped: bool) -> None:
-        self._scaling, self._meter, self._started = scaling, _LevelMeter(lapped), False
+        self._scaling, self._meter, self._frames = scaling, _LevelMeter(lapped), 0
         self._setting = scaling.resting()
-        self._shifts = scaling.grid_shifts(self._setting.gains)
+        self._shifts, self._drifts = scaling.grid_shifts(self._setting.gains), np.zeros_like(scaling.offsets)
 
     def next(self, window: np.ndarray) -> Setting:
         """From the frame's newest window, (hop, channels)."""
-        scaling, (gains, baselines) = self._scaling, self._setting
+        scaling, gains = self._scaling, self._setting.gains
         if scaling.follower and (levels := self._meter.levels(window)) is not None:
-            gains = scaling.follower.gains(levels, gains if self._started else None)
+            gains = scaling.follower.gains(levels, gains if self._frames else None)
             self._shifts = scaling.grid_shifts(gains)
-        means = (window.sum(0, dtype=np.int64) // len(window)).astype(np.int32) - scaling.offsets
-        grid = np.int32(1) << self._shifts
-        kept = baselines & -grid
-        near = (-grid <= means - kept) & (means - kept <= grid)
-        self._setting, self._started = Setting(gains, np.where(near, kept, means + (grid >> 1) & -grid)), True
+        self._setting = Setting(gains, self._next_baselines(window))
+        self._frames += 1
         return self._setting
+
+    def _next_baselines(self, window: np.ndarray) -> np.ndarray:
+        """A baseline of 0 costs a cold packet nothing, so it is taken again as soon as it will do."""
+        shifts, one = self._shifts, 1 << DRIFT_FRACTION
+        means = (window.sum(0, dtype=np.int64) // len(window)).astype(np.int32) - self._scaling.offsets
+        places = self._setting.baselines >> shifts
+        misses = ((means - (places << shifts)).astype(np.int64) << DRIFT_FRACTION) >> shifts
+        pace = min((self._frames + 1).bit_length() - 1, drift_shift(len(window)))
+        far = np.abs(misses) > one << REACH
+        drifts = np.where(far, misses, self._drifts + (misses - self._drifts >> pace))
+        moves = np.where(far | (np.abs(drifts) > LEEWAY * one), drifts + one // 2 >> DRIFT_FRACTION, 0)
+        moves = np.where(np.abs(places + (drifts >> DRIFT_FRACTION)) < LEEWAY // 2, -places.astype(np.int64), moves)
+        self._drifts = drifts - moves * one
+        return (places + moves << shifts).astype(np.int32)
+
+
+def drift_shift(hop: int) -> int:
+    return min(max((DRIFT_ROWS // hop).bit_length() - 1, 0), LONGEST_DRIFT)

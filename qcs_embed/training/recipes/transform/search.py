@@ -13,15 +13,17 @@ from qcs_embed.training.recipes.transform.trials import Trial, Workshop
 
 FEWEST_SAMPLES = 32  # in a frame
 FEWEST_FRAMES = 4  # in the training data
-FIRST_COARSE = 8  # levels in a wavelet's coarse band, before the search moves it
+FIRST_COARSE, FIRST_DEPTH = 8, 7  # the search starts at this many coarse levels, or this depth if that is less
 FIRST_TAPER, TAPERS = 2.5, (0.0, 2.5, 4.0, 6.0)
 FIRST_MEMORY = 2
 MOST_MIXES = 4
+UNITS = (8, 16, 24)  # of a context network
 WORTH_IT = 0.003  # the share of the cost that a richer shape must save
 NEAR = 1.06  # a transform that is within this of the best may still win once it is rich
 MOST_GAIN = 0.8  # the least share of a plain shape's cost that richer shapes and more data leave
+FAR = 1.2  # and an MDCT that is this far behind is not worth another window
 COSTLY_GUARD = 0.05  # from this share of the bits on, a finer step may pay for itself
-FINER = 0.87
+FINER, MOST_STEP_CHANGES = 0.87, 20
 
 
 def hops(workshop: Workshop, taper: float | None) -> list[int]:
@@ -79,14 +81,16 @@ class Search:
     def _fits(self, shape: Shape, load: Load) -> bool:
         return bool((self.uses(shape, load) <= self.allowed).all())
 
+    def _gains(self, trial: Trial, other: Trial) -> bool:
+        excess, cost = self.rank(trial)
+        return (excess, cost * (1 + WORTH_IT)) < self.rank(other)
+
     def _climb(self, best: Trial, ladder: Iterable[Shape], patience: int = 0) -> Trial:
         """Goes along while it gains, or until it has not gained `patience` more times."""
         for shape in ladder:
             if (self.uses(shape, best.load) / self.allowed).max() > self.rank(best)[0]:
                 break
-            trial = self._tried(shape)
-            (excess, cost), (best_excess, best_cost) = self.rank(trial), self.rank(best)
-            if (excess, cost * (1 + WORTH_IT)) < (best_excess, best_cost):
+            if self._gains(trial := self._tried(shape), best):
                 best = trial
             elif (patience := patience - 1) < 0:
                 break
@@ -109,7 +113,7 @@ class Search:
             return self._equipped(Shape(hop, min(depth, hop.bit_length() - 2)))
 
         hop, depth = lengths[0], max((lengths[0] // FIRST_COARSE).bit_length() - 1, 2)
-        best = self._with_best_step(self._tried(shape(hop, min(depth, 7))))
+        best = self._with_best_step(self._tried(shape(hop, min(depth, FIRST_DEPTH))))
         depth = best.shape.depth
         best = self._climb(best, (shape(hop, deeper) for deeper in range(depth + 1, hop.bit_length() - 1)))
         if best.shape.depth == depth:
@@ -122,7 +126,7 @@ class Search:
 
         best = self._tried(shape(lengths[0], FIRST_TAPER))
         best = self._climb(best, (shape(hop, FIRST_TAPER) for hop in lengths[1:]), patience=1)
-        if self.cost(best) > NEAR**3 * min(map(self.cost, self.trials.values())):
+        if self.cost(best) > FAR * min(map(self.cost, self.trials.values())):
             return best
         hop, first = best.shape.hop, TAPERS.index(FIRST_TAPER)
         best = self._climb(best, (shape(hop, taper) for taper in reversed(TAPERS[:first])))
@@ -136,9 +140,10 @@ class Search:
             return best
         first = best
         for change in (FINER,) if self._problem.target.rms is not None else (FINER, 1 / FINER):
-            while (trial := self._workshop.trial(best.shape, best.factor * change, False)).bits < best.bits * (
-                1 - WORTH_IT
-            ):
+            for _ in range(MOST_STEP_CHANGES):
+                trial = self._workshop.trial(best.shape, best.factor * change, False)
+                if not self._gains(trial, best):
+                    break
                 best = trial
             if best is not first:
                 self.lands, self._factor, self.trials = False, best.factor, {best.shape: best}
@@ -147,31 +152,36 @@ class Search:
 
     def _plain_bests(self) -> list[Trial]:
         """The best wavelet and the best MDCT that are worth enriching, best first."""
-        bests = []
-        if lengths := hops(self._workshop, None):
-            bests.append(self._best_wavelet(lengths))
-        lengths = hops(self._workshop, FIRST_TAPER)
-        if lengths and not (bests and not self._fits(Shape(lengths[-1], taper=0, lean=True), bests[0].load)):
+        bests = [self._best_wavelet(hops(self._workshop, None))]
+        lengths = [hop for hop in hops(self._workshop, 0) if self._fits(Shape(hop, taper=0, lean=True), Load())]
+        if lengths:
             bests.append(self._best_mdct(lengths))
         bests.sort(key=self.rank)
         return [trial for trial in bests if self.cost(trial) < NEAR * self.cost(bests[0])]
 
+    def _simplified(self, best: Trial, plainer: Shape) -> Trial:
+        """The plainer shape, unless the other is worth it."""
+        trial = self._tried(plainer)
+        return best if self._gains(best, trial) else trial
+
     def _enriched(self, best: Trial) -> Trial:
         """Each step is taken only if it pays, in the order of what it usually gains for its cycles."""
-        if best.shape.mixes:
-            mixed = self._climb(best, [best.shape._replace(mixes=MOST_MIXES)])
-            if mixed is best and not self._fits(best.shape._replace(mixes=MOST_MIXES), best.load):
-                mixed = self._climb(best, [best.shape._replace(mixes=2)])
-            unmixed = self._tried(best.shape._replace(mixes=0))
-            best = unmixed if self.rank(unmixed) < (self.rank(mixed)[0], self.cost(mixed) * (1 + WORTH_IT)) else mixed
-        best = self._climb(best, [best.shape._replace(lean=not best.shape.lean)])
-        best = self._climb(best, [best.shape._replace(trellis=True)])
-        if best.shape.memory is not None:
+        if self._workshop.sensor.channels > 1:
             shape = best.shape
+            counts = [count for count in (MOST_MIXES, 2, 1) if self._fits(shape._replace(mixes=count), best.load)]
+            best = self._climb(best, [shape._replace(mixes=count) for count in counts[:1]])
+            best = self._simplified(best, best.shape._replace(mixes=0))
+        best = self._climb(best, [best.shape._replace(lean=False)])
+        best = self._simplified(best, best.shape._replace(lean=True))
+        if best.shape.span > 1:
+            shape = best.shape._replace(memory=FIRST_MEMORY)
+            best = self._climb(best, [shape])
             best = self._climb(best, (shape._replace(memory=n) for n in range(FIRST_MEMORY + 1, LONGEST_MEMORY + 1)))
             if best.shape == shape:
                 best = self._climb(best, (shape._replace(memory=n) for n in reversed(range(FIRST_MEMORY))))
-        return self._climb(best, (best.shape._replace(units=units, lean=False) for units in (8, 16, 24)), patience=1)
+            best = self._simplified(best, shape._replace(memory=None))
+        best = self._climb(best, [best.shape._replace(trellis=True)])
+        return self._climb(best, (best.shape._replace(units=units, lean=False) for units in UNITS), patience=1)
 
     def best(self) -> Trial | None:
         """None if it cannot come near the best codec so far. Asked again, it goes by the corrected costs."""

@@ -59,7 +59,7 @@ def ram(shape: Shape, sensor: Sensor, level_bytes: int = 2) -> int:
     rows, packet = shape.span * sensor.sample_bytes * frame, max(sensor.sample_bytes * frame, sensor.packet)
     transform = 4 * frame + (2 * frame if shape.span > 1 else 2 * shape.hop)
     levels = frame * (level_bytes if shape.memory is None else level_bytes + 1)
-    settings = sensor.channels * (8 + level_bytes + (22 if sensor.follows else 0))
+    settings = sensor.channels * (10 + level_bytes + (22 if sensor.follows else 0))
     stack = max(450 + 12 * shape.units, 600 if shape.trellis else 0, 280 + 5 * sensor.channels if shape.mixes else 0)
     return rows + packet + transform + levels + settings + stack + 220
 

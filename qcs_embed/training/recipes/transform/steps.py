@@ -4,18 +4,23 @@ from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
+from scipy.ndimage import uniform_filter1d
 
 from qcs_embed.codec.rangecoder import TOTAL
 from qcs_embed.codec.transform import numbers
 from qcs_embed.codec.transform.fixed_point import OCTAVE
 from qcs_embed.codec.transform.scaling import (
     COARSEST_STEP,
+    FINEST_GRID,
     FINEST_STEP,
+    LEEWAY,
+    REACH,
     WIDEST_GRID,
     Follower,
     Scaling,
     Setting,
     Tracker,
+    drift_shift,
     stacked,
 )
 from qcs_embed.training.recipes.transform import tables
@@ -25,9 +30,10 @@ from qcs_embed.training.target import EXACT_RMS, LEAST_RMS, Target
 STEP_IN_RMS = 12**0.5
 BOUND_IN_RMS = 2.3  # at the least: errors are near Gaussian, so 2% of the samples then need a correction
 SPACING, SPACING_DOWN = 4, 5  # gains of 1.5 dB where the level rules, and of 3 dB where it only sets a limit
-GRID_IN_SPREADS = 3  # of the windows' means, so that the baseline rarely moves on signals like the training data
-FINEST_GRID = 2
-LARGEST_MEAN = 2**13  # of a coarse level, from a mean that has not moved the baseline
+LEEWAY_IN_SPREADS = (
+    3  # of the running mean, at the least, so that a baseline rarely moves on signals like the training's
+)
+LARGEST_MEAN = 2**14  # of a coarse level, from a mean that has not moved the baseline
 CHANGE_CLASSES = 24
 
 
@@ -40,7 +46,8 @@ def wanted_rms(target: Target) -> np.ndarray:
 
 
 def offsets(segments: Sequence[np.ndarray]) -> np.ndarray:
-    return np.median(np.concatenate([segment[:: len(segment) // 1024 + 1] for segment in segments]), 0).astype(np.int32)
+    """The means, since that is where a baseline goes under an offset: the signal then looks as it did in training."""
+    return np.rint(sum(segment.sum(0, dtype=float) for segment in segments) / sum(map(len, segments))).astype(np.int32)
 
 
 def _exponents(values: np.ndarray) -> np.ndarray:
@@ -63,14 +70,12 @@ def at_factor(scaling: Scaling, target: Target, factor: float) -> Scaling:
 
 
 def untrained(centres: np.ndarray, framed: Framed, hop: int, coarse: int, target: Target, factor: float) -> Scaling:
-    means = framed.spans[:, -hop:].mean(1) - centres
-    steps = factor * STEP_IN_RMS * wanted_rms(target)
-    widest = min(np.log2(LARGEST_MEAN / np.sqrt(hop / coarse)), WIDEST_GRID)
-    grids = np.clip(
-        np.ceil(_exponents(GRID_IN_SPREADS * np.sqrt(np.square(means).mean(0)) / steps) / OCTAVE) + 1,
-        FINEST_GRID,
-        widest,
-    )
+    means, count = framed.spans[:, -hop:].mean(1) - centres, 2 ** drift_shift(hop)
+    spreads = np.sqrt(np.square(uniform_filter1d(means, count, 0)).mean(0))
+    octaves = _exponents(factor * STEP_IN_RMS * wanted_rms(target)) // OCTAVE
+    widest = min(np.log2(LARGEST_MEAN / np.sqrt(hop / coarse) / (LEEWAY if count == 1 else 2**REACH)), WIDEST_GRID)
+    grids = np.ceil(_exponents(LEEWAY_IN_SPREADS * spreads / LEEWAY) / OCTAVE) - octaves
+    grids = np.clip(grids, FINEST_GRID, max(widest // 1, 0))
     edges = tables.edges(np.zeros((4, CHANGE_CLASSES)), tables.heavy_tailed(np.full(4, 2), CHANGE_CLASSES))
     scaling = Scaling(centres, np.zeros(0), grids.astype(np.int8), None, np.full(4, TOTAL // 2, np.int16), edges)
     return at_factor(scaling, target, factor)
