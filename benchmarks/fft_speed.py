@@ -20,7 +20,7 @@ from qcs_embed.codegen import generator
 from qcs_embed.codegen.toolchain import TARGETS, build_image
 from qcs_embed.verification.emulator.machine import Machine
 
-POINTS = (64, 256, 512, 1024, 2048)
+POINTS = (64, 256, 1024, 2048)
 AMPLITUDE = 2**24  # RMS of the white noise that goes in: neither FFT can overflow
 
 OURS = """\

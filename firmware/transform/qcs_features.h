@@ -4,6 +4,7 @@
 #define QCS_FEATURES_H
 
 #include "qcs_bands.h"
+#include "qcs_scale_models.h"
 
 enum {
     QCS_BEFORE,
@@ -46,14 +47,19 @@ QCS_INLINE uint32_t qcs_usual_of_group(size_t cell)
 
 #if QCS_SPAN > 1
 
-QCS_INLINE uint32_t qcs_past(const qcs_frame *frame, size_t cell)
+QCS_INLINE uint32_t qcs_past_code(const qcs_frame *frame, size_t cell)
 {
 #ifdef QCS_MEMORY
-    return qcs_expand(frame->past[cell]);
+    return frame->past[cell];
 #else
     (void)frame;
-    return qcs_expand(qcs_rom8(qcs_usual + cell));
+    return qcs_rom8(qcs_usual + cell);
 #endif
+}
+
+QCS_INLINE uint32_t qcs_past(const qcs_frame *frame, size_t cell)
+{
+    return qcs_expand(qcs_past_code(frame, cell));
 }
 
 QCS_APART uint32_t qcs_past_sum(const qcs_frame *frame, size_t cell)
@@ -88,9 +94,14 @@ QCS_INLINE void qcs_next_group(uint32_t *shared, qcs_frame *frame, size_t base, 
     }
 }
 
-/* What a group's levels are guided by: entry n + 1 is that of the n-th level or, in a wavelet, of the n-th parent. */
-QCS_INLINE void qcs_find_guides(uint32_t *guides, const qcs_frame *frame, size_t base, unsigned first)
+/* What is known before a group's levels. Entry n + 1 of the guides is that of the n-th level or of the n-th parent. */
+typedef struct {
+    uint32_t guides[QCS_GROUP + 2], others[QCS_GROUP];
+} qcs_known;
+
+QCS_INLINE void qcs_find_known(qcs_known *known, const qcs_frame *frame, size_t base, unsigned first)
 {
+    uint32_t *guides = known->guides;
 #if QCS_SPAN > 1
     guides[0] = qcs_past(frame, base + (first ? first - 1 : 0));
     QCS_UNROLL_BY(8)
@@ -101,19 +112,30 @@ QCS_INLINE void qcs_find_guides(uint32_t *guides, const qcs_frame *frame, size_t
     const qcs_level *parents = frame->levels.at + base + first / 2;
     QCS_UNROLL_BY(6)
     for (int n = -1; n <= (int)QCS_GROUP / 2; n++)
-        guides[n + 1] = first ? qcs_feature(parents[first == QCS_GROUP && n == QCS_GROUP / 2 ? n - 1 : n]) : 0;
+        guides[n + 1] =
+            first ? qcs_level_input(qcs_feature(parents[first == QCS_GROUP && n == QCS_GROUP / 2 ? n - 1 : n])) : 0;
 #endif
+    QCS_UNROLL_BY(8)
+    for (unsigned n = 0; n < QCS_GROUP; n++)
+        if (QCS_CHANNELS > 1)
+            known->others[n] = base ? qcs_level_input(qcs_feature(frame->levels.at[base - QCS_HOP + first + n])) : 0;
 }
 
-/* For the group's n-th level: those that do not come from the levels just before. */
-QCS_INLINE void qcs_known_features(uint32_t *features, const uint32_t *guides, const qcs_level *others, size_t cell,
-                                   unsigned n)
+/* For the n-th level of the group at `cell`: the inputs that do not come from the levels just before. */
+QCS_INLINE void qcs_known_inputs(uint32_t *inputs, const qcs_known *known, const qcs_frame *frame, size_t cell,
+                                 unsigned n)
 {
-    features[QCS_GUIDE] = QCS_SPAN > 1 ? guides[n + 1] : guides[n / 2 + 1];
-    features[QCS_GUIDE_BESIDE] = QCS_SPAN > 1 ? guides[n] + guides[n + 2] : guides[n / 2 + 2 * (n % 2)];
-    features[QCS_OTHER] = others ? qcs_feature(others[n]) : 0;
-    features[QCS_OTHER_BESIDE] = others ? qcs_feature(others[n ^ 1]) : 0;
-    features[QCS_USUAL] = qcs_expand(qcs_rom8(qcs_usual + cell + n));
+#if QCS_SPAN > 1
+    inputs[QCS_GUIDE] = QCS_LEVEL_UNITS ? qcs_past_code(frame, cell + n) : known->guides[n + 1];
+    inputs[QCS_GUIDE_BESIDE] = qcs_level_input(known->guides[n] + known->guides[n + 2]);
+#else
+    (void)frame;
+    inputs[QCS_GUIDE] = known->guides[n / 2 + 1];
+    inputs[QCS_GUIDE_BESIDE] = known->guides[n / 2 + 2 * (n % 2)];
+#endif
+    inputs[QCS_OTHER] = QCS_CHANNELS > 1 ? known->others[n] : 0;
+    inputs[QCS_OTHER_BESIDE] = QCS_CHANNELS > 1 ? known->others[n ^ 1] : 0;
+    inputs[QCS_USUAL] = qcs_companded_input(qcs_rom8(qcs_usual + cell + n));
 }
 
 static inline void qcs_forget(qcs_frame *frame)

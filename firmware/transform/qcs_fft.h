@@ -15,17 +15,10 @@ QCS_INLINE void qcs_turn(qcs_value *to, qcs_value real, qcs_value imaginary, qcs
     to[1] = second;
 }
 
-#define QCS_HALVE 3u /* in place of a twiddle's number */
-
-QCS_INLINE void qcs_turn_or_halve(qcs_value *to, qcs_value real, qcs_value imaginary, const qcs_pair *twiddles,
-                                  unsigned which)
+QCS_INLINE void qcs_halve(qcs_value *to, qcs_value real, qcs_value imaginary)
 {
-    if (which < QCS_HALVE) {
-        qcs_turn(to, real, imaginary, qcs_rom32(twiddles + which));
-    } else {
-        to[0] = qcs_shifted(real, 1);
-        to[1] = qcs_shifted(imaginary, 1);
-    }
+    to[0] = qcs_shifted(real, 1);
+    to[1] = qcs_shifted(imaginary, 1);
 }
 
 /* In place, which spares a register. */
@@ -45,19 +38,28 @@ QCS_INLINE void qcs_butterfly(qcs_value *points, size_t apart, const qcs_pair *t
 {
     qcs_value a = points[0], b = points[apart], c = points[2 * apart], d = points[3 * apart];
     qcs_value ai = points[1], bi = points[apart + 1], ci = points[2 * apart + 1], di = points[3 * apart + 1];
-    QCS_LOAD_TOGETHER("+r"(a), "+r"(b), "+r"(c), "+r"(d), "+r"(ai), "+r"(bi), "+r"(ci), "+r"(di));
+    qcs_pair first = apart > 2 ? qcs_rom32(twiddles) : 0;
+    QCS_LOAD_TOGETHER("+r"(a), "+r"(b), "+r"(c), "+r"(d), "+r"(ai), "+r"(bi), "+r"(ci), "+r"(di), "+r"(first));
     qcs_sum_and_difference(&a, &c);
     qcs_sum_and_difference(&ai, &ci);
     qcs_sum_and_difference(&b, &d);
     qcs_sum_and_difference(&bi, &di);
     qcs_sum_and_difference(&a, &b);
     qcs_sum_and_difference(&ai, &bi);
-    qcs_turn_or_halve(points, a, ai, 0, QCS_HALVE);
-    qcs_turn_or_halve(points + apart, b, bi, twiddles, apart > 2 ? 0 : QCS_HALVE);
+    qcs_halve(points, a, ai);
     qcs_sum_and_difference(&c, &di);
     qcs_sum_and_difference(&ci, &d);
-    qcs_turn_or_halve(points + 2 * apart, c, d, twiddles, apart > 2 ? 1 : QCS_HALVE);
-    qcs_turn_or_halve(points + 3 * apart, di, ci, twiddles, apart > 2 ? 2 : QCS_HALVE);
+    if (apart == 2) {
+        qcs_halve(points + apart, b, bi);
+        qcs_halve(points + 2 * apart, c, d);
+        qcs_halve(points + 3 * apart, di, ci);
+        return;
+    }
+    qcs_turn(points + apart, b, bi, first);
+    qcs_pair second = qcs_rom32(twiddles + 1), third = qcs_rom32(twiddles + 2);
+    QCS_LOAD_TOGETHER("+r"(second), "+r"(third));
+    qcs_turn(points + 2 * apart, c, d, second);
+    qcs_turn(points + 3 * apart, di, ci, third);
 }
 
 /* One pass over blocks of `size` points, if there are such. With the size known, each address is an offset. */

@@ -14,6 +14,14 @@
 #define QCS_HAS_DSP 0
 #endif
 
+#if defined(__GNUC__) && defined(__x86_64__) && !defined(QCS_PORTABLE)
+#define QCS_HAS_SSE2 1
+typedef int32_t qcs_words4 __attribute__((vector_size(16), aligned(4), may_alias));
+typedef int16_t qcs_halves8 __attribute__((vector_size(16), aligned(2), may_alias));
+#else
+#define QCS_HAS_SSE2 0
+#endif
+
 #if QCS_HAS_DSP
 /* Else the compiler builds a constant anew for each use, or keeps a pointer as a base and an offset on the stack. */
 #define QCS_KEEP_IN_REGISTER(variable) __asm__("" : "+r"(variable))

@@ -94,30 +94,31 @@ QCS_APART void qcs_code_group(qcs_pass *pass, unsigned first, int waiting)
 {
     const size_t base = QCS_CHANNELS > 1 ? (size_t)pass->channel * QCS_HOP : 0;
     qcs_level *levels = pass->frame->levels.at + base + first;
-    const qcs_level *others = base ? levels - QCS_HOP : 0;
-    uint32_t guides[QCS_GROUP + 2], features[QCS_LEVEL_FEATURES];
+    uint32_t inputs[QCS_LEVEL_FEATURES], recent = pass->recent;
     unsigned state = QCS_TRELLIS ? pass->state : 0;
-    qcs_find_guides(guides, pass->frame, base, first);
-    features[QCS_LAST] = pass->sizes[QCS_GROUP - 1];
-    features[QCS_SECOND_LAST] = pass->sizes[QCS_GROUP - 2];
-    features[QCS_LAST_EIGHT] = pass->recent;
+    qcs_known known;
+    qcs_find_known(&known, pass->frame, base, first);
+    inputs[QCS_LAST] = qcs_level_input(pass->sizes[QCS_GROUP - 1]);
+    inputs[QCS_SECOND_LAST] = qcs_level_input(pass->sizes[QCS_GROUP - 2]);
     QCS_UNROLL_BY(2)
     for (unsigned n = 0; n < QCS_GROUP; n++) {
-        qcs_known_features(features, guides, others, base + first, n);
-        const uint32_t scale = qcs_level_scale(&pass->partial, features, QCS_LEVEL_SCALES);
+        inputs[QCS_LAST_EIGHT] = qcs_level_input(recent);
+        qcs_known_inputs(inputs, &known, pass->frame, base + first, n);
+        const uint32_t scale = qcs_level_scale(&pass->partial, inputs, QCS_LEVEL_SCALES);
         const uint32_t table = waiting ? n * QCS_WAITING_SCALES + qcs_at_most(scale >> 2, QCS_WAITING_SCALES - 1)
                                        : QCS_WAITING_TABLES + scale;
         const int32_t index = qcs_code_level(pass, levels + n, first + n, table, state % 2);
+        const uint32_t size = qcs_feature(levels[n]);
         if (QCS_TRELLIS && first + n >= QCS_COARSE)
             state = qcs_next_state(state, index);
-        features[QCS_SECOND_LAST] = features[QCS_LAST];
-        features[QCS_LAST] = qcs_feature(levels[n]);
-        features[QCS_LAST_EIGHT] += features[QCS_LAST] - pass->sizes[n];
-        pass->sizes[n] = features[QCS_LAST];
-        if (features[QCS_LAST])
+        inputs[QCS_SECOND_LAST] = inputs[QCS_LAST];
+        inputs[QCS_LAST] = qcs_level_input(size);
+        recent += size - pass->sizes[n];
+        pass->sizes[n] = size;
+        if (size)
             waiting = 0;
     }
-    pass->recent = features[QCS_LAST_EIGHT];
+    pass->recent = recent;
     pass->state = state;
 }
 

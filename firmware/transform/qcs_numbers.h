@@ -106,6 +106,8 @@ QCS_INLINE int32_t qcs_code_number(qcs_coder *reader, const int16_t *edges, unsi
     const uint32_t slot = qcs_peek(reader);
     unsigned kind = 0;
     (void)value;
+    for (unsigned edge = 1; edge <= 4 && edge < classes; edge++) /* the commonest, with no branch to mispredict */
+        kind += qcs_edge(edges, edge) <= slot ? 1u : 0u;
     while (qcs_edge(edges, kind + 1) <= slot)
         kind++;
     const uint32_t start = qcs_edge(edges, kind), slots = qcs_edge(edges, kind + 1) - start;

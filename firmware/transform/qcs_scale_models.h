@@ -33,19 +33,17 @@ QCS_INLINE void qcs_excite(int32_t *sums, const int32_t *before, unsigned units,
     uint32_t inputs[QCS_GROUP_FEATURES / 2];
     QCS_UNROLL_BY(5)
     for (unsigned n = 0; n < count; n += 2)
-        inputs[n / 2] =
-            (uses >> n & 1 ? qcs_compand(features[n]) : 0) | (uses >> n & 2 ? qcs_compand(features[n + 1]) << 16 : 0);
-#if defined(__GNUC__) && defined(__SSE2__) && !defined(QCS_PORTABLE)
-    typedef int32_t words __attribute__((vector_size(16), aligned(4), may_alias));
-    typedef int16_t halves __attribute__((vector_size(16)));
+        inputs[n / 2] = (uses >> n & 1 ? features[n] : 0) | (uses >> n & 2 ? features[n + 1] << 16 : 0);
+#if QCS_HAS_SSE2
     for (unsigned unit = 0; unit < units; unit += 4) {
-        words sum = *(const words *)(before + unit);
+        qcs_words4 sum = *(const qcs_words4 *)(before + unit);
         for (unsigned pair = 0; pair < count / 2; pair++) {
             const int32_t input = (int32_t)inputs[pair];
-            const words own = *(const words *)(weights + pair * units + unit), spread = {input, input, input, input};
-            sum += (words)__builtin_ia32_pmaddwd128((halves)own, (halves)spread);
+            const qcs_words4 own = *(const qcs_words4 *)(weights + pair * units + unit),
+                             spread = {input, input, input, input};
+            sum += (qcs_words4)__builtin_ia32_pmaddwd128((qcs_halves8)own, (qcs_halves8)spread);
         }
-        *(words *)(sums + unit) = sum;
+        *(qcs_words4 *)(sums + unit) = sum;
     }
 #else
     QCS_UNROLL_BY(8)
@@ -72,15 +70,30 @@ QCS_INLINE void qcs_start_units(int32_t *sums, const int32_t *bias, unsigned uni
 {
     for (unsigned unit = 0; unit < units; unit++)
         sums[unit] = qcs_rom32(bias + unit);
-    qcs_excite(sums, sums, units, weights, shared, QCS_GROUP_FEATURES, uses);
+    uint32_t inputs[QCS_GROUP_FEATURES];
+    QCS_UNROLL_BY(10)
+    for (unsigned n = 0; n < QCS_GROUP_FEATURES; n++)
+        inputs[n] = qcs_compand(shared[n]);
+    qcs_excite(sums, sums, units, weights, inputs, QCS_GROUP_FEATURES, uses);
 }
 
 QCS_INLINE unsigned qcs_network_scale(const int32_t *sums, unsigned units, const int16_t *weights, int32_t total,
                                       uint32_t scales)
 {
+#if QCS_HAS_SSE2
+    qcs_words4 totals = {0, 0, 0, 0};
+    for (unsigned unit = 0; unit < units; unit += 8) {
+        const qcs_words4 *own = (const qcs_words4 *)(sums + unit);
+        qcs_halves8 outputs = (qcs_halves8)__builtin_ia32_packssdw128(own[0] >> 8, own[1] >> 8);
+        outputs &= ~(outputs >> 15);
+        totals += (qcs_words4)__builtin_ia32_pmaddwd128(outputs, *(const qcs_halves8 *)(weights + unit));
+    }
+    total += (totals[0] + totals[2]) + (totals[1] + totals[3]);
+#else
     QCS_UNROLL_BY(8)
     for (unsigned unit = 0; unit < units; unit++)
         total += (int16_t)qcs_between(sums[unit] >> 8, 0, INT16_MAX) * (int32_t)qcs_rom16(weights + unit);
+#endif
     return (unsigned)qcs_between(total >> 13, 0, (int32_t)scales - 1);
 }
 
@@ -96,6 +109,17 @@ QCS_INLINE unsigned qcs_group_scale(const uint32_t *shared, unsigned set)
     return qcs_sum_scale(qcs_weigh(bias, qcs_group_weights[set], shared, QCS_GROUP_FEATURES, QCS_GROUP_USES),
                          QCS_SCALES);
 #endif
+}
+
+/* The level model's own features come to it in this form, so that each is companded only once. */
+QCS_INLINE uint32_t qcs_level_input(uint32_t feature)
+{
+    return QCS_LEVEL_UNITS ? qcs_compand(feature) : feature;
+}
+
+QCS_INLINE uint32_t qcs_companded_input(uint32_t code)
+{
+    return QCS_LEVEL_UNITS ? code : qcs_expand(code);
 }
 
 /* The share of the level model's work that is the same throughout a group. */

@@ -20,6 +20,7 @@ PILOT_SAMPLES, FINAL_SAMPLES = 300_000, 2_500_000
 PILOT_STEPS, FINAL_STEPS = 1_500, 12_000  # of a context network's training
 LEAST_SHARE, MOST_SHARE = 0.15, 2.0
 FEWEST_PILOT_FRAMES = 12  # of the longest window
+FEWEST_FOR_A_MIX = 50  # samples for each entry of its matrix
 BUILDS = 4  # the most that are tried against the budget
 SURELY_WITHIN = (0.7, 0.8, 0.95)  # shares of the allowed cycles, flash and RAM
 SMALLEST_BOUND = 2  # under this, and with no other target, a predictor always wins
@@ -34,12 +35,15 @@ def fit(problem: Problem) -> Trained | None:
         return None
     share = float(np.clip(np.sqrt(problem.options.effort), LEAST_SHARE, MOST_SHARE))
 
-    def workshop(samples: int, network_steps: int) -> Workshop:
-        samples = max(round(share * samples), FEWEST_PILOT_FRAMES * lengths[0] * len(problem.signal.channels))
-        stretches = excerpts.sample(problem.train_inputs, lengths[0], samples)
-        return Workshop(problem, stretches, round(share * network_steps), samples // 2)
+    channels = len(problem.signal.channels)
+    fewest = max(FEWEST_PILOT_FRAMES * lengths[0] * channels, FEWEST_FOR_A_MIX * channels**2)
+    pilot_samples, final_samples = max(share * PILOT_SAMPLES, fewest), max(share * FINAL_SAMPLES, 4 * fewest)
 
-    pilots, final = Search(workshop(PILOT_SAMPLES, PILOT_STEPS)), workshop(FINAL_SAMPLES, FINAL_STEPS)
+    def workshop(samples: float, network_steps: int) -> Workshop:
+        stretches = excerpts.sample(problem.train_inputs, lengths[0], round(samples))
+        return Workshop(problem, stretches, round(share * network_steps), min(final_samples, problem.samples))
+
+    pilots, final = Search(workshop(pilot_samples, PILOT_STEPS)), workshop(final_samples, FINAL_STEPS)
     fitted: dict[Shape, Trial] = {}
     for _ in range(BUILDS):
         best = pilots.best()

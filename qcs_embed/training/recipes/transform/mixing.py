@@ -8,6 +8,7 @@ from qcs_embed.codec.transform.mix import Mix
 RUN = 4  # neighbouring coefficients that are taken to share a variance
 FLOOR = 0.5  # in squared steps: a variance well under this costs nothing
 ROUNDS = 40
+MOST_VALUES, VALUES_AN_ENTRY = 150_000, 200  # that a matrix is fitted on: whichever is more
 MOSTLY_UNMIXED = 0.7  # the mean of a rotation's diagonal
 
 
@@ -49,12 +50,14 @@ def rotation(z: np.ndarray, start: np.ndarray | None = None, rounds: int = ROUND
     return matrix
 
 
-def _runs(z: np.ndarray, most: int) -> np.ndarray:
-    """From (frames, channels, coefficients), at most about `most` values as (channels, runs, RUN)."""
+def _runs(z: np.ndarray) -> np.ndarray:
+    """From (frames, channels, coefficients), a sample as (channels, runs, RUN)."""
     values = z.transpose(1, 2, 0) if z.shape[-1] % RUN else z.transpose(1, 0, 2)  # narrow ranges run along the frames
     values = values.reshape(z.shape[1], -1)
     runs = np.pad(values, [(0, 0), (0, -values.shape[1] % RUN)]).reshape(len(values), -1, RUN)
-    return np.ascontiguousarray(runs[:, :: (runs.size // most) | 1], np.float32)
+    return np.ascontiguousarray(
+        runs[:, :: runs.size // max(MOST_VALUES, VALUES_AN_ENTRY * len(runs) ** 2) | 1], np.float32
+    )
 
 
 def _ends(z: np.ndarray, count: int, coarse: int) -> tuple[int, ...]:
@@ -65,14 +68,14 @@ def _ends(z: np.ndarray, count: int, coarse: int) -> tuple[int, ...]:
     return tuple(sorted({max(2 ** round(np.log2(end)), coarse) for end in ends.tolist()} | {hop}))
 
 
-def fit(z: np.ndarray, count: int, coarse: int, start: np.ndarray | None, most: int) -> tuple[Mix, np.ndarray]:
+def fit(z: np.ndarray, count: int, coarse: int, start: np.ndarray | None) -> tuple[Mix, np.ndarray]:
     """From (frames, channels, hop) in steps. Also gives the best single rotation, as a `start` for other shapes."""
     if start is None:
-        runs = _runs(z, most)
+        runs = _runs(z)
         start = rotation(runs)
         if np.abs(np.diag(start)).mean() < MOSTLY_UNMIXED:  # Else the channels keep their order, as neighbours.
             start = start[np.argsort(-np.log(FLOOR + np.square(_turned(start, runs)).mean(2)).mean(1))]
     ends = _ends(z, count, coarse)
     parts = np.split(z, ends[:-1], -1)
-    matrices = [rotation(_runs(part, most), start) for part in parts] if count > 1 else [start]
+    matrices = [rotation(_runs(part), start) for part in parts] if count > 1 else [start]
     return Mix(ends, np.clip(np.rint(2**15 * np.array(matrices)), 1 - 2**15, 2**15 - 1).astype(np.int16)), start

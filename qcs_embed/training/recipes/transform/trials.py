@@ -56,11 +56,11 @@ class Trial(NamedTuple):
 
 
 class Workshop:
-    """Holds what the trials on one sample share."""
+    """Holds what the trials on one sample share. They estimate the bits of a fit on `final_samples`."""
 
-    def __init__(self, problem: Problem, stretches: list[Stretch], network_steps: int, mix_samples: int) -> None:
+    def __init__(self, problem: Problem, stretches: list[Stretch], network_steps: int, final_samples: float) -> None:
         self.problem, self._stretches = problem, stretches
-        self._network_steps, self._mix_samples = network_steps, mix_samples
+        self._network_steps, self._final_samples = network_steps, final_samples
         follows = problem.target.snr_db is not None
         self.sensor = Sensor(len(problem.signal.channels), problem.sample_bits // 8, problem.options.packet, follows)
         allowed = allowance(problem)
@@ -90,7 +90,7 @@ class Workshop:
             z = coefficients * norms.astype(np.float32)
             if shape.span == 1:
                 z[..., :coarse] = np.diff(z[..., :coarse], prepend=z[..., :1])
-            mix, self._rotation = mixing.fit(z, shape.mixes, coarse, self._rotation, self._mix_samples)
+            mix, self._rotation = mixing.fit(z, shape.mixes, coarse, self._rotation)
             path, coefficients = path._replace(mix=mix), mix.forward(coefficients)
         fitted, landed = self._fit_quantizer(shape, coefficients, framed, norms, factor, lands)
         if landed != factor:
@@ -158,9 +158,9 @@ class Workshop:
         frame_bits = np.minimum(coder.bits(symbols) + setting_bits + guard_bits, path.sample_bits * codec.frame_in)
         ages, packet_bits = self._packets(shape, frame_bits, framed.opens)
         weights = framed.weights / (channels * framed.weights @ framed.rows)
-        bits = weights @ (frame_bits + packet_bits) + _optimism(codec, symbols) / min(
-            sample.levels.size, self.problem.samples
-        )
+        # A fit flatters itself on its own sample, and does as much worse than the ideal on new data.
+        shares = 1 / min(sample.levels.size, self.problem.samples) + 1 / self._final_samples
+        bits = weights @ (frame_bits + packet_bits) + _free_parameters(codec, symbols) * shares / (2 * math.log(2))
         if lands and not (self.problem.target.only_down and sample.factor == 1):
             bits += max(_bits_for_the_miss(sample, sparse_guard, weights), -bits / 4)
         corrected = np.mean(np.abs(sample.errors) > bound[:, None])
@@ -204,14 +204,11 @@ def _guard(bound: np.ndarray, errors: np.ndarray) -> tuple[SparseGuard, np.ndarr
     return replace(untrained, edges=edges), bits
 
 
-def _optimism(codec: TransformCodec, symbols: Symbols) -> float:
-    """Bits by which a fit flatters itself on its own sample: Akaike's one nat for each free parameter.
-
-    Weights and tables are held back by priors, so they count half.
-    """
+def _free_parameters(codec: TransformCodec, symbols: Symbols) -> float:
+    """For Akaike's criterion. Weights and tables are held back by priors, so they count half."""
     weights = sum(np.count_nonzero(model.weights) for model in (codec.coder.group_model, codec.coder.level_model))
     angles = len(codec.mix.ends) * math.comb(codec.channels_in, 2) if codec.mix else 0
     cells = np.count_nonzero(
         tables.counts(symbols.tables[symbols.coded], symbols.values[symbols.coded], codec.coder.edges.shape)
     )
-    return ((weights + cells) / 2 + angles) / math.log(2)
+    return (weights + cells) / 2 + angles
