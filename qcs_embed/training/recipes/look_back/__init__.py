@@ -32,7 +32,7 @@ FEWEST_WINDOWS = 16  # in the longest training segment, or there is nothing to l
 LEAST_CYCLES = 330  # with no search at all
 FIXED_CYCLES, WORK_CYCLES = 230, 42  # the latter for each unit of a window's work
 BUILDS = 5  # the most that are tried against the budget
-HARD_GAIN = 2  # a signal this many times stronger uses up all the work that it is allowed
+HARD_GAIN = 1.5  # a signal this many times stronger uses up all the work that it is allowed
 CLOSE_ENOUGH = 0.96  # of the cycles
 
 
@@ -122,11 +122,18 @@ def _pilot(problem: Problem, hop: int, samples: int) -> Pilot:
     return Pilot(problem.cost(bits, LEAST_CYCLES, hop, 1), fitting)
 
 
+def _hard_rows(problem: Problem) -> np.ndarray:
+    """The validation data, roughest segments first, and made stronger."""
+    steps = plain_steps(problem)
+    segments = sorted(problem.validation_inputs, key=lambda x: -np.abs(np.diff(x / steps, axis=0)).sum() / len(x))
+    rows = np.concatenate([x.mean(0) + HARD_GAIN * (x - x.mean(0)) for x in segments])
+    return saturate(np.rint(rows))
+
+
 def _meet_budget(fitting: Fitting) -> bool:
     """Builds the encoder, and cuts the classes, the reach and the search until it fits, even on a hard signal."""
     problem, learner, fitted = fitting.problem, fitting.learner, None
-    budget, rows = allowance(problem), np.concatenate(problem.validation_inputs)
-    hard = saturate(np.rint(rows.mean(0) + HARD_GAIN * (rows - rows.mean(0))))
+    budget, hard = allowance(problem), _hard_rows(problem)
     for _ in range(BUILDS):
         codec, work = fitting.codec(), fitting.settings.work
         built = cost_on_m4(problem.model(codec), hard)
