@@ -3,6 +3,7 @@
 #ifndef QCS_QUANTIZER_H
 #define QCS_QUANTIZER_H
 
+#include "qcs_bands.h"
 #if QCS_TRELLIS
 #include "qcs_trellis.h"
 #else

@@ -105,3 +105,9 @@ def test_a_tight_budget_is_kept():
     model = trained(rows, Budget(cycles=125, ram=4000), nmse=-23)
     cost = cost_on_m4(model, units.to_codes(model.signal.channels, rows[-2400:]))
     assert cost.cycles / model.codec.hop <= 125 and cost.ram <= 4000
+
+
+def test_a_tight_bound_beside_a_loose_nmse_keeps_a_fine_step():
+    rows = pulses(3000, 1)
+    decoded, bits = round_trip(trained(pulses(8000), nmse=-10, max_error=5), rows)
+    assert np.abs(decoded - rows).max() <= 5 and bits < 1.2

@@ -12,7 +12,7 @@ from qcs_embed.training.problem import Problem
 from qcs_embed.training.recipes.transform import excerpts, search, steps, trials
 from qcs_embed.training.recipes.transform.search import Search
 from qcs_embed.training.recipes.transform.shapes import Shape
-from qcs_embed.training.recipes.transform.trials import Trial, Workshop
+from qcs_embed.training.recipes.transform.trials import COSTLY_GUARD, LARGEST_FACTOR, Trial, Workshop
 from qcs_embed.verification.budgeting import cost_on_m4
 
 # At an effort of 1. Each goes with the square root of the effort, since gains fall off quickly.
@@ -51,10 +51,9 @@ def fit(problem: Problem) -> Trained | None:
             return None
         if best.shape in fitted:
             break
-        factor = best.factor
-        if pilots.lands:
-            factor *= land(problem, partial(_rescaled, problem, best), round_trip=partial(_round_trip, problem))
-        trial = fitted[best.shape] = final.trial(best.shape, factor, False)
+        trial = fitted[best.shape] = (
+            _landed(problem, final, best) if pilots.lands else final.trial(best.shape, best.factor, False)
+        )
         uses = _uses(problem, trial.codec, pilots.uses_of(trial), np.array(pilots.allowed))
         if (uses <= pilots.allowed).all():
             break
@@ -62,6 +61,15 @@ def fit(problem: Problem) -> Trained | None:
     assert best
     trial = fitted[best.shape]
     return Trained(trial.codec, partial(_rescaled, problem, trial))
+
+
+def _landed(problem: Problem, final: Workshop, pilot: Trial) -> Trial:
+    """The final fit, at the step that gives the wanted error on the validation data."""
+    change = land(problem, partial(_rescaled, problem, pilot), round_trip=partial(_round_trip, problem))
+    trial = final.trial(pilot.shape, min(pilot.factor * change, LARGEST_FACTOR), False)
+    if change > 1 and trial.guard_share > max(COSTLY_GUARD, 2 * pilot.guard_share):  # The bound kept the error down.
+        return final.trial(pilot.shape, pilot.factor, False)
+    return trial
 
 
 def _uses(problem: Problem, codec: TransformCodec, estimate: np.ndarray, allowed: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from qcs_embed.codec.transform.chain import LONGEST_HOP, SHORTEST_HOP
 from qcs_embed.codec.transform.entropy import LONGEST_MEMORY
 from qcs_embed.training.recipes.transform import shapes
 from qcs_embed.training.recipes.transform.shapes import Load, Shape
-from qcs_embed.training.recipes.transform.trials import Trial, Workshop
+from qcs_embed.training.recipes.transform.trials import COSTLY_GUARD, Trial, Workshop
 
 FEWEST_SAMPLES = 32  # in a frame
 FEWEST_FRAMES = 4  # in the training data
@@ -22,7 +22,6 @@ WORTH_IT = 0.003  # the share of the cost that a richer shape must save
 NEAR = 1.06  # a transform that is within this of the best may still win once it is rich
 MOST_GAIN = 0.8  # the least share of a plain shape's cost that richer shapes and more data leave
 FAR = 1.2  # and an MDCT that is this far behind is not worth another window
-COSTLY_GUARD = 0.05  # from this share of the bits on, a finer step may pay for itself
 FINER, MOST_STEP_CHANGES = 0.87, 20
 
 
@@ -30,6 +29,7 @@ def hops(workshop: Workshop, taper: float | None) -> list[int]:
     """Those that the options and the data allow, longest first."""
     problem, sensor, allowed = workshop.problem, workshop.sensor, workshop.allowed
     rows = sum(map(len, problem.train))
+    useful = max(2 * max(map(len, problem.train)), 2 * FEWEST_SAMPLES)  # any more would only be padding
 
     def possible(shape: Shape) -> bool:
         delay = problem.max_delay(shape.hop, shape.span)
@@ -40,7 +40,7 @@ def hops(workshop: Workshop, taper: float | None) -> list[int]:
             return False
         if problem.options.window:
             return shape.hop == problem.options.window
-        return frame >= FEWEST_SAMPLES and shape.hop * shape.span * FEWEST_FRAMES <= rows
+        return frame >= FEWEST_SAMPLES and shape.hop < useful and shape.hop * shape.span * FEWEST_FRAMES <= rows
 
     lengths = (LONGEST_HOP >> halvings for halvings in range((LONGEST_HOP // SHORTEST_HOP).bit_length()))
     return [hop for hop in lengths if possible(Shape(hop, taper=taper, lean=True))]

@@ -22,10 +22,12 @@ from qcs_embed.training.recipes.transform.excerpts import Framed, Stretch
 from qcs_embed.training.recipes.transform.shapes import Load, Sensor, Shape
 
 LANDING_ROUNDS, CLOSE_ERROR = 8, 0.02  # a share of the squared error; the rest is carried over at BIT_PRICE
-LARGEST_FACTOR = 64  # a signal that is nearly all zeros at any step has no use for more
+LARGEST_FACTOR = 16  # a nearly flat signal would take any step, and leave all that is new to the guard
 QUANTIZER_SAMPLES = 150_000  # enough to fit the penalties and find the step
 HEADROOM = 4  # of levels over the largest in training, where RAM allows
 BITS_PER_OCTAVE = 3  # of a level, roughly: enough to tell where packets begin
+MOST_CREDIT = 0.1  # the share of the bits that an error under the wanted one may take off
+COSTLY_GUARD = 0.05  # from this share of the bits on, the bound rules, and a finer step may pay for itself
 GAP_CLASSES = 31  # up to the longest frame
 PACKET_BITS, SMALL_PACKET_BITS, PART_BITS = 72, 48, 28  # what the packet layer adds, roughly
 WRITTEN_AGAIN = 0.4  # the share of packets that end on a frame which was tried and did not fit
@@ -161,12 +163,14 @@ class Workshop:
         # A fit flatters itself on its own sample, and does as much worse than the ideal on new data.
         shares = 1 / min(sample.levels.size, self.problem.samples) + 1 / self._final_samples
         bits = weights @ (frame_bits + packet_bits) + _free_parameters(codec, symbols) * shares / (2 * math.log(2))
-        if lands and not (self.problem.target.only_down and sample.factor == 1):
-            bits += max(_bits_for_the_miss(sample, sparse_guard, weights), -bits / 4)
+        guard_share = weights @ guard_bits / bits
+        # More accuracy is worth nothing where the step may not grow, or where it comes from the bound.
+        if lands and guard_share < COSTLY_GUARD and not (self.problem.target.only_down and sample.factor == 1):
+            bits += max(_bits_for_the_miss(sample, sparse_guard, weights), -MOST_CREDIT * bits)
         corrected = np.mean(np.abs(sample.errors) > bound[:, None])
         written_again = WRITTEN_AGAIN * np.mean((ages == 0) & (frame_bits < 4 * self.sensor.packet))
         load = Load(sample.searched, symbols.coded.mean(), np.mean(sample.levels != 0), corrected, written_again)
-        return Trial(shape, codec, sample.factor, bits, weights @ guard_bits / bits, load)
+        return Trial(shape, codec, sample.factor, bits, guard_share, load)
 
     def _level_coder(self, shape: Shape, sample: Levels, ages: np.ndarray) -> tuple[LevelCoder, Symbols]:
         carried = (ages[:, None] > 0) & (steps.before(sample.settings, ages).baselines == sample.settings.baselines)
