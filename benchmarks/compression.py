@@ -159,7 +159,7 @@ def plot(data: Path, ecg: Row) -> None:
     axes.set(title="ECG, 8 patients", xlabel="bits a sample", ylabel="NMSE, dB")
     axes.set(xlim=(0, 1.2), ylim=(nmse - 5, nmse + 4))
     axes.grid(alpha=0.3)
-    axes.legend(fontsize="small")
+    axes.legend(fontsize="small", loc="upper right")
     figure.savefig(DOCS / "ecg.png", dpi=100)
 
 
