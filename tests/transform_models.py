@@ -34,7 +34,7 @@ def scale_model(rng, features, sets, units):
 
 def model(
     seed=0, hop=32, channels=1, depth=3, taper=None, mix_ends=(), trellis=False, memory=None, units=0,
-    follows=False, step=6.0, bound=100, level_bits=16, sample_bits=16,
+    follows=False, step=6.0, bound=100, level_bits=16, sample_bits=16, short_levels=0,
 ):  # fmt: skip
     """`step` is in octaves above one code."""
     rng = np.random.default_rng(seed)
@@ -72,7 +72,7 @@ def model(
         integers("int8", -128, 127, octaves, entropy.SIGN_CONTEXTS) // 2,
         integers("int8", -128, 127),
     )
-    transform = Shape(hop, depth, taper).transform()
+    transform = Shape(hop, depth, taper, short_levels=short_levels).transform()
     codec = TransformCodec(
         hop,
         transform.span,

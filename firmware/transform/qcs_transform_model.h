@@ -8,7 +8,8 @@
 #ifndef QCS_HAS_MODEL
 
 /* The transform. Exponents are of one step, as it goes in and as it comes out. */
-#define QCS_COARSE 1u /* how many of the first coefficients are local means */
+#define QCS_COARSE 1u      /* how many of the first coefficients are local means */
+#define QCS_SHORT_LEVELS 1 /* of a wavelet */
 #define QCS_INPUT_EXPONENT 832
 #define QCS_OUTPUT_EXPONENT 448
 extern const int32_t qcs_window[], qcs_dct_twiddles[], qcs_fft_twiddles[], qcs_fft_swaps[1];

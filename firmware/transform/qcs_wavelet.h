@@ -1,4 +1,4 @@
-/* The CDF 9/7 wavelet, by lifting. Twin of Wavelet in qcs_embed/codec/transform/transforms.py.
+/* The CDF 9/7 and 5/3 wavelets, by lifting. Twin of Wavelet in qcs_embed/codec/transform/transforms.py.
  * Each level is one pass, in which the four lifting steps follow each other at a distance of one pair.
  * `slow` is room for QCS_HOP / 2 values: the half that is split again. */
 #ifndef QCS_WAVELET_H
@@ -10,24 +10,39 @@
 #define QCS_LIFT_PAIR(low, high) ((qcs_pair)(high) * 65536 + (qcs_pair)(uint16_t)(low))
 
 typedef struct {
+    int is_short, direction;
     qcs_pair early_factors, late_factors;
     qcs_value input, first, second, third; /* the newest result of each step */
 } qcs_lifting;
 
 QCS_INLINE qcs_value qcs_lift(const qcs_lifting *state, unsigned step, qcs_value value, qcs_value left, qcs_value right)
 {
+    if (state->is_short) { /* it has only the first two steps */
+        const qcs_value change = step > 1 ? 0 : qcs_shifted(left + right, step + 1);
+        return (step == 1) == (state->direction > 0) ? value + change : value - change;
+    }
     const qcs_pair factors = step < 2 ? state->early_factors : state->late_factors;
     if (step % 2)
         return qcs_add_times_high(value, left + right, factors);
     return qcs_add_times(value, (left + right) << (step ? 1 : 2), qcs_low(factors));
 }
 
-QCS_INLINE void qcs_start_lifting(qcs_lifting *state, int direction)
+QCS_INLINE void qcs_start_lifting(qcs_lifting *state, int is_short, int direction)
 {
+    state->is_short = is_short;
+    state->direction = direction;
+    if (is_short)
+        return;
     state->early_factors = QCS_LIFT_PAIR(direction * -25987, direction * -3472);
     state->late_factors = QCS_LIFT_PAIR(direction * 28931, direction * 29066);
     QCS_KEEP_IN_REGISTER(state->early_factors);
     QCS_KEEP_IN_REGISTER(state->late_factors);
+}
+
+/* Whether the level with this many pairs takes the 5/3. The constant tests drop the code that a model never runs. */
+QCS_INLINE int qcs_is_short(size_t pairs)
+{
+    return QCS_SHORT_LEVELS && (QCS_HOP >> QCS_SHORT_LEVELS == QCS_COARSE || pairs >= QCS_HOP >> QCS_SHORT_LEVELS);
 }
 
 /* The finest level reads the samples themselves, and the others the slow half. */
@@ -62,10 +77,10 @@ QCS_INLINE void qcs_split_pair(qcs_lifting *state, qcs_source *source, qcs_value
     state->second = second;
 }
 
-QCS_INLINE void qcs_split(qcs_source *source, qcs_value *slow, qcs_value *fast, size_t pairs)
+QCS_INLINE void qcs_split(qcs_source *source, qcs_value *slow, qcs_value *fast, size_t pairs, int is_short)
 {
     qcs_lifting state;
-    qcs_start_lifting(&state, 1);
+    qcs_start_lifting(&state, is_short, 1);
     const qcs_value even = qcs_next_input(source), odd = qcs_next_input(source);
     state.input = qcs_next_input(source);
     state.first = state.third = qcs_lift(&state, 0, odd, even, state.input);
@@ -100,7 +115,7 @@ QCS_APART void qcs_split_samples(const qcs_sample *samples, unsigned channel, qc
     source.samples = samples;
     source.ruler = &ruler;
     if (QCS_COARSE < QCS_HOP) {
-        qcs_split(&source, slow, fast, QCS_HOP / 2);
+        qcs_split(&source, slow, fast, QCS_HOP / 2, QCS_SHORT_LEVELS > 0);
     } else {
         for (size_t row = 0; row < QCS_HOP; row++)
             (fast - QCS_HOP / 2)[row] = qcs_next_input(&source);
@@ -112,7 +127,10 @@ QCS_APART void qcs_split_again(qcs_value *slow, qcs_value *fast, size_t pairs)
     qcs_source source;
     source.values = slow;
     source.ruler = 0;
-    qcs_split(&source, slow, fast, pairs);
+    if (qcs_is_short(pairs))
+        qcs_split(&source, slow, fast, pairs, 1);
+    else
+        qcs_split(&source, slow, fast, pairs, 0);
 }
 
 static inline void qcs_forward(qcs_value *values, const qcs_sample *samples, unsigned channel, qcs_setting setting,
@@ -144,10 +162,11 @@ QCS_INLINE void qcs_merge_next(qcs_lifting *state, qcs_value *even, qcs_value sl
 }
 
 /* Either input may be the second half of the output, whose stores trail the loads. */
-QCS_APART void qcs_merge(qcs_value *merged, const qcs_value *slow, const qcs_value *fast, size_t pairs)
+QCS_INLINE void qcs_merge_all(qcs_value *merged, const qcs_value *slow, const qcs_value *fast, size_t pairs,
+                              int is_short)
 {
     qcs_lifting state;
-    qcs_start_lifting(&state, -1);
+    qcs_start_lifting(&state, is_short, -1);
     state.input = state.second = state.third = fast[0];
     state.first = qcs_lift(&state, 3, slow[0], state.input, state.input);
     qcs_merge_next(&state, merged, slow[1], fast[1], QCS_FIRST_PAIR);
@@ -167,6 +186,14 @@ QCS_APART void qcs_merge(qcs_value *merged, const qcs_value *slow, const qcs_val
     }
     qcs_merge_pair(&state, merged, state.first, 0);
     merged[1] = qcs_lift(&state, 0, state.second, state.third, state.third);
+}
+
+QCS_APART void qcs_merge(qcs_value *merged, const qcs_value *slow, const qcs_value *fast, size_t pairs)
+{
+    if (qcs_is_short(pairs))
+        qcs_merge_all(merged, slow, fast, pairs, 1);
+    else
+        qcs_merge_all(merged, slow, fast, pairs, 0);
 }
 
 /* The slow half grows down from the end of its room. */

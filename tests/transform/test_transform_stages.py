@@ -42,16 +42,17 @@ def test_the_dct_is_right_to_85_db(length):
     assert miss_db(fft.dct4(values), gain * dct(values.astype(float), 4, norm="ortho")) < -85
 
 
-def test_the_wavelet_is_the_cdf_9_7():
+@pytest.mark.parametrize(("name", "short_levels", "extra"), [("bior4.4", 0, 2), ("bior2.2", 1, 1)])
+def test_the_wavelets_are_the_cdf_9_7_and_5_3(name, short_levels, extra):
     samples = np.random.default_rng(0).normal(0, 2**20, 64).astype(np.int32)
-    expected = pywt.dwt(samples.astype(float), "bior4.4", "reflect")
-    for band, exact in zip(np.split(Wavelet(1).forward(samples), 2), expected, strict=True):
-        exact = exact[2:-2]
+    expected = pywt.dwt(samples.astype(float), name, "reflect")
+    for band, exact in zip(np.split(Wavelet(1, short_levels).forward(samples), 2), expected, strict=True):
+        exact = exact[extra:-extra]
         assert miss_db(band, exact * (band @ exact) / (exact @ exact)) < -75
 
 
 @pytest.mark.parametrize(
-    "shape", [{"depth": 0}, {"depth": 7}, {"taper": 0}, {"taper": 6, "mix_ends": (4, 256)}], ids=str
+    "shape", [{"depth": 0}, {"depth": 7, "short_levels": 3}, {"taper": 0}, {"taper": 6, "mix_ends": (4, 256)}], ids=str
 )
 def test_the_signal_comes_back_to_75_db_while_steps_and_baselines_jump(shape):
     rng, codec = np.random.default_rng(0), random_model(hop=256, channels=3, follows=True, step=5, **shape).codec

@@ -57,7 +57,7 @@ class Quantizer(Stage, frozen=True):
     states: ClassVar[int]  # how many kinds of state the entropy model must tell apart
 
     def check(self, hop: int) -> None:
-        need_array(self.exponents, "int16", (hop.bit_length(),), "steps of the bands", -4 * OCTAVE, 4 * OCTAVE)
+        need_array(self.exponents, "int16", (hop.bit_length(),), "steps of the bands", -4 * OCTAVE, 7 * OCTAVE)
         need(ONE // 8 <= self.quiet <= 4 * ONE, "size of a quiet group")
         need_array(self.centres, "int16", (4,), "centres of the levels", -ONE, ONE)
 

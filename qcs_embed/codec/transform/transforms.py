@@ -16,19 +16,25 @@ from qcs_embed.codec.transform.fixed_point import FRACTION, OCTAVE, times
 _LIFTS = ((-25987, 2), (-3472, 0), (28931, 1), (29066, 0))
 
 
-def _lift(number: int, even: np.ndarray, odd: np.ndarray, direction: int) -> None:
-    """Even steps add to the odd samples, and odd steps to the even ones. The ends are mirrored."""
-    factor, shift = _LIFTS[number]
-    if number % 2:
-        even += times(odd + np.concatenate([odd[..., :1], odd[..., :-1]], -1) << shift, direction * factor)
-    else:
-        odd += times(even + np.concatenate([even[..., 1:], even[..., -1:]], -1) << shift, direction * factor)
+def _lift(even: np.ndarray, odd: np.ndarray, short: bool, direction: int) -> None:
+    """All steps of one level, in place. They add to the odd samples and to the even ones in turn; ends are mirrored."""
+    for number in range(2 if short else len(_LIFTS))[::direction]:
+        if number % 2:
+            changed, sums = even, odd + np.concatenate([odd[..., :1], odd[..., :-1]], -1)
+        else:
+            changed, sums = odd, even + np.concatenate([even[..., 1:], even[..., -1:]], -1)
+        factor, shift = _LIFTS[number]
+        if short:
+            changed += direction * (sums >> 2 if number else -(sums >> 1))
+        else:
+            changed += times(sums << shift, direction * factor)
 
 
 class Wavelet(Stage, tag="wavelet", frozen=True):
-    """The CDF 9/7 wavelet on each window alone. It leaves the bands unscaled: the quantizer's exponents see to that."""
+    """A CDF wavelet on each window alone. It leaves the bands unscaled: the quantizer's exponents see to that."""
 
     depth: int  # how often the slow half is split
+    short_levels: int = 0  # so many of the finest take the 5/3 wavelet: it needs no multiply, and rings less at a jump
 
     span: ClassVar[int] = 1
 
@@ -36,7 +42,7 @@ class Wavelet(Stage, tag="wavelet", frozen=True):
         return f"a wavelet of {self.depth} levels"
 
     def check(self, hop: int) -> None:
-        need(0 <= self.depth < hop.bit_length() - 1, "depth of the wavelet")
+        need(0 <= self.short_levels <= self.depth < hop.bit_length() - 1, "depth of the wavelet")
 
     def coarse(self, hop: int) -> int:
         """How many of the first coefficients are local means."""
@@ -52,21 +58,19 @@ class Wavelet(Stage, tag="wavelet", frozen=True):
 
     def forward(self, samples: np.ndarray) -> np.ndarray:
         bands = []
-        for _ in range(self.depth):
+        for level in range(self.depth):
             even, odd = samples[..., ::2].copy(), samples[..., 1::2].copy()
-            for number in range(len(_LIFTS)):
-                _lift(number, even, odd, 1)
+            _lift(even, odd, level < self.short_levels, 1)
             samples = even
             bands.append(odd)
         return np.concatenate([samples, *reversed(bands)], -1)
 
     def inverse(self, coefficients: np.ndarray) -> np.ndarray:
         samples = coefficients[..., : self.coarse(coefficients.shape[-1])].copy()
-        for _ in range(self.depth):
+        for level in reversed(range(self.depth)):
             count = samples.shape[-1]
             even, odd = samples, coefficients[..., count : 2 * count].copy()
-            for number in reversed(range(len(_LIFTS))):
-                _lift(number, even, odd, -1)
+            _lift(even, odd, level < self.short_levels, -1)
             samples = np.stack([even, odd], -1).reshape(*even.shape[:-1], -1)
         return samples
 

@@ -1,5 +1,6 @@
 """Finds the best shape within the budget, one choice at a time."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -19,6 +20,7 @@ FIRST_MEMORY = 2
 MOST_MIXES = 4
 UNITS = (8, 16, 24)  # of a context network
 WORTH_IT = 0.003  # the share of the cost that a richer shape must save
+EXCESS_STEP = 0.04  # of the budget: shapes that are over it by nearly as much compare by their cost
 NEAR = 1.06  # a transform that is within this of the best may still win once it is rich
 MOST_GAIN = 0.8  # the least share of a plain shape's cost that richer shapes and more data leave
 FAR = 1.2  # and an MDCT that is this far behind is not worth another window
@@ -68,9 +70,12 @@ class Search:
     def cost(self, trial: Trial) -> float:
         return self._problem.cost(trial.bits, self.uses_of(trial)[0], trial.shape.hop, trial.shape.span)
 
+    def _excess(self, uses: np.ndarray) -> int:
+        return max(math.ceil(((uses / self.allowed).max() - 1) / EXCESS_STEP), 0)
+
     def rank(self, trial: Trial) -> tuple[float, float]:
         """How far over the budget, and then the cost."""
-        return max((self.uses_of(trial) / self.allowed).max(), 1), self.cost(trial)
+        return self._excess(self.uses_of(trial)), self.cost(trial)
 
     def _tried(self, shape: Shape) -> Trial:
         if shape not in self.trials:
@@ -88,7 +93,7 @@ class Search:
     def _climb(self, best: Trial, ladder: Iterable[Shape], patience: int = 0) -> Trial:
         """Goes along while it gains, or until it has not gained `patience` more times."""
         for shape in ladder:
-            if (self.uses(shape, best.load) / self.allowed).max() > self.rank(best)[0]:
+            if self._excess(self.uses(shape, best.load)) > self.rank(best)[0]:
                 break
             if self._gains(trial := self._tried(shape), best):
                 best = trial
@@ -171,6 +176,9 @@ class Search:
             counts = [count for count in (MOST_MIXES, 2, 1) if self._fits(shape._replace(mixes=count), best.load)]
             best = self._climb(best, [shape._replace(mixes=count) for count in counts[:1]])
             best = self._simplified(best, best.shape._replace(mixes=0))
+        if best.shape.span == 1 and best.shape.depth:
+            for count in (1, best.shape.depth):
+                best = self._climb(best, [best.shape._replace(short_levels=count)])
         best = self._climb(best, [best.shape._replace(lean=False)])
         best = self._simplified(best, best.shape._replace(lean=True))
         if best.shape.span > 1:

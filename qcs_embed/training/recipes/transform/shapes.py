@@ -17,6 +17,7 @@ class Shape(NamedTuple):
     memory: int | None = None
     units: int = 0  # of the context network
     lean: bool = False  # only the features that matter most
+    short_levels: int = 0  # of a wavelet
 
     @property
     def span(self) -> int:
@@ -24,7 +25,7 @@ class Shape(NamedTuple):
 
     def transform(self) -> Wavelet | Mdct:
         if self.taper is None:
-            return Wavelet(self.depth)
+            return Wavelet(self.depth, self.short_levels)
         if self.taper:
             window = kaiser_bessel_derived(2 * self.hop, np.pi * self.taper)[: self.hop]
         else:
@@ -76,13 +77,14 @@ def cycles(shape: Shape, sensor: Sensor, load: Load) -> float:
     """For each sample."""
     several, lapped = sensor.channels > 1, shape.span > 1
     transforms = 86 + 10 * (shape.hop.bit_length() - 2) + 1_200 / shape.hop if lapped else 68 + 2_000 / shape.hop
+    transforms -= 14 * (1 - 0.5**shape.short_levels)
     transforms += (5 if several else 0) + (8 if sensor.follows else 0)
     if shape.mixes:
         transforms += 47 + sensor.channels * (2.5 + 4.6 * load.nonzero)
     quantizing = load.searched * (180 if shape.trellis else 60)
 
     groups = (18 if lapped else 2 + 35 * load.coded) + (4 if several else 0) + (0 if shape.memory is None else 21)
-    each_level = (100 if shape.lean else 135) + (45 if several else 0)
+    each_level = 105 if shape.lean else 180 if several else 135
     if shape.units:
         groups += 22 if lapped else 25 * load.coded
         each_level += 16 * shape.units
