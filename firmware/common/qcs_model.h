@@ -92,7 +92,7 @@ typedef struct {
         uint16_t rows, block;
     } meter;
     qcs_sample rows[QCS_SPAN * QCS_HOP];
-    uint16_t first_doubt;
+    uint16_t first_suspect;
     QCS_FRAME_FIELDS
 #else
     qcs_level levels[2];

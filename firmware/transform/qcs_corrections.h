@@ -38,11 +38,11 @@ static inline unsigned qcs_excess_shift(uint32_t bound)
 
 /* The first run of samples from `cell` on that may hold a miss, or else QCS_FRAME.
  * This quick test skips the limits on the estimate, which can only bring it nearer to a 16-bit sample. */
-QCS_APART size_t qcs_next_doubt(const qcs_chain *chain, size_t cell)
+QCS_APART size_t qcs_next_suspect(const qcs_chain *chain, size_t cell)
 {
     while (sizeof(qcs_sample) == 2 && cell < QCS_FRAME) {
         const unsigned channel = QCS_CHANNELS > 1 ? (unsigned)(cell / QCS_HOP) : 0;
-        const qcs_ruler output = qcs_output_ruler(channel, QCS_SETTING(chain->now, channel));
+        const qcs_conversion output = qcs_output_conversion(channel, QCS_SETTING(chain->now, channel));
         const uint32_t bound = (uint32_t)qcs_rom32(qcs_bounds + channel);
         uint32_t lead = bound - output.centre, width = 2 * bound;
         const qcs_sample *samples = chain->rows + cell % QCS_HOP * QCS_CHANNELS + channel;
@@ -64,7 +64,7 @@ QCS_APART size_t qcs_next_doubt(const qcs_chain *chain, size_t cell)
 
 static void qcs_put_misses(qcs_writer *writer, const qcs_chain *chain, qcs_miss *last, unsigned channel, size_t first)
 {
-    const qcs_ruler output = qcs_output_ruler(channel, QCS_SETTING(chain->now, channel));
+    const qcs_conversion output = qcs_output_conversion(channel, QCS_SETTING(chain->now, channel));
     const uint32_t bound = (uint32_t)qcs_rom32(qcs_bounds + channel);
     for (size_t row = first, cell = channel * QCS_HOP + first; row < first + QCS_CHECKED_AT_ONCE; row++, cell++) {
         const int32_t sample = chain->rows[row * QCS_CHANNELS + channel],
@@ -83,7 +83,8 @@ QCS_APART void qcs_put_corrections(qcs_writer *writer, const qcs_chain *chain)
 {
     qcs_miss last;
     last.end = last.gap = last.excess = 0;
-    for (size_t cell = chain->first_doubt; cell < QCS_FRAME; cell = qcs_next_doubt(chain, cell + QCS_CHECKED_AT_ONCE))
+    for (size_t cell = chain->first_suspect; cell < QCS_FRAME;
+         cell = qcs_next_suspect(chain, cell + QCS_CHECKED_AT_ONCE))
         qcs_put_misses(writer, chain, &last, (unsigned)(cell / QCS_HOP), cell % QCS_HOP);
     qcs_code_gap(writer, &last, 0);
 }

@@ -48,10 +48,10 @@ QCS_INLINE unsigned qcs_sign_odds(const qcs_level *own, unsigned channel, unsign
         context += 3 * qcs_sign(own[0]);
     if (QCS_SPAN == 1 && place >= QCS_GROUP)
         context += 9 * qcs_sign(own[place / 2]);
-    if (QCS_LEANS)
-        odds += (int8_t)qcs_rom8(qcs_leans[qcs_octave(place)] + context);
+    if (QCS_BIASED_SIGNS)
+        odds += (int8_t)qcs_rom8(qcs_sign_biases[qcs_octave(place)] + context);
     if (QCS_CHANNELS > 1 && channel)
-        odds += qcs_sign((own - QCS_HOP)[place]) * (int8_t)qcs_rom8(qcs_other_leans + channel);
+        odds += qcs_sign((own - QCS_HOP)[place]) * (int8_t)qcs_rom8(qcs_other_sign_biases + channel);
     return (unsigned)(QCS_CHANNELS > 1 ? qcs_between(odds, 0, 255) : odds);
 }
 

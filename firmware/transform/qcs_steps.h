@@ -25,38 +25,38 @@ static inline unsigned qcs_grid_shift(unsigned channel, int gain)
 typedef struct {
     qcs_factor factor;
     qcs_value centre;
-} qcs_ruler;
+} qcs_conversion;
 
-QCS_INLINE qcs_ruler qcs_ruler_of(unsigned channel, qcs_setting setting, int exponent)
+QCS_INLINE qcs_conversion qcs_conversion_of(unsigned channel, qcs_setting setting, int exponent)
 {
-    qcs_ruler ruler;
-    ruler.factor = qcs_factor_of(exponent);
-    ruler.centre = (qcs_value)qcs_rom32(qcs_offsets + channel) + setting.baseline;
-    return ruler;
+    qcs_conversion conversion;
+    conversion.factor = qcs_factor_of(exponent);
+    conversion.centre = (qcs_value)qcs_rom32(qcs_offsets + channel) + setting.baseline;
+    return conversion;
 }
 
-QCS_INLINE qcs_ruler qcs_input_ruler(unsigned channel, qcs_setting setting)
+QCS_INLINE qcs_conversion qcs_input_conversion(unsigned channel, qcs_setting setting)
 {
-    return qcs_ruler_of(channel, setting, QCS_INPUT_EXPONENT - qcs_step_of(channel, setting.gain));
+    return qcs_conversion_of(channel, setting, QCS_INPUT_EXPONENT - qcs_step_of(channel, setting.gain));
 }
 
-QCS_INLINE qcs_ruler qcs_output_ruler(unsigned channel, qcs_setting setting)
+QCS_INLINE qcs_conversion qcs_output_conversion(unsigned channel, qcs_setting setting)
 {
-    return qcs_ruler_of(channel, setting, qcs_step_of(channel, setting.gain) - QCS_OUTPUT_EXPONENT);
+    return qcs_conversion_of(channel, setting, qcs_step_of(channel, setting.gain) - QCS_OUTPUT_EXPONENT);
 }
 
-QCS_INLINE qcs_value qcs_to_steps(const qcs_ruler *input, qcs_sample sample)
+QCS_INLINE qcs_value qcs_to_steps(const qcs_conversion *input, qcs_sample sample)
 {
     return qcs_scale((qcs_value)sample - input->centre, &input->factor);
 }
 
-QCS_INLINE qcs_value qcs_to_codes(const qcs_ruler *output, qcs_value value)
+QCS_INLINE qcs_value qcs_to_codes(const qcs_conversion *output, qcs_value value)
 {
     return qcs_scale(value, &output->factor) + output->centre;
 }
 
 /* Limited so that its distance from any sample fits a uint32. */
-QCS_INLINE qcs_sample qcs_estimate(const qcs_ruler *output, qcs_value value)
+QCS_INLINE qcs_sample qcs_estimate(const qcs_conversion *output, qcs_value value)
 {
     const int32_t limit = sizeof(qcs_sample) == 2 ? INT32_C(1) << 15 : INT32_C(1) << 30;
     return (qcs_sample)qcs_between((int32_t)qcs_to_codes(output, value), -limit, limit - 1);

@@ -39,10 +39,11 @@ extern const int16_t qcs_band_exponents[4], qcs_centres[], qcs_roundings[12][2],
 #define QCS_LEVEL_USES UINT32_C(0x3FFFF)
 #define QCS_LEVEL_UNITS 8u
 #define QCS_LEVEL_OUTPUT_BIAS 0
-#define QCS_LEANS 1 /* whether any sign's context tells something */
+#define QCS_BIASED_SIGNS 1 /* whether any sign's context tells something */
 extern const int32_t qcs_group_bias[], qcs_level_bias[], qcs_level_weights[];
 extern const int16_t qcs_group_weights[2][10], qcs_level_output[], qcs_flag_slots[8], qcs_level_tables[100][8];
-extern const uint8_t qcs_usual[], qcs_group_usual[], qcs_coarse_carry[], qcs_leans[1][54], qcs_other_leans[];
+extern const uint8_t qcs_usual[], qcs_group_usual[], qcs_coarse_carry[], qcs_sign_biases[1][54],
+    qcs_other_sign_biases[];
 
 /* The guard. */
 extern const int32_t qcs_bounds[];

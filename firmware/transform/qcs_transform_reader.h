@@ -37,7 +37,7 @@ static inline void qcs_chain_read(qcs_reader *reader, qcs_scratch *scratch, unsi
     if (!rows)
         return;
     for (unsigned channel = 0; channel < QCS_CHANNELS; channel++) {
-        const qcs_ruler output = qcs_output_ruler(channel, QCS_SETTING(scratch->sent, channel));
+        const qcs_conversion output = qcs_output_conversion(channel, QCS_SETTING(scratch->sent, channel));
         for (size_t row = 0; row < QCS_HOP; row++)
             rows[row * QCS_CHANNELS + channel] = qcs_estimate(&output, scratch->work[channel * QCS_HOP + row]);
     }

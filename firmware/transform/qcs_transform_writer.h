@@ -49,7 +49,7 @@ static inline void qcs_chain_analyse(qcs_chain *chain, unsigned age)
 {
     qcs_find_levels(chain);
     qcs_synthesise(chain, chain->overlap);
-    chain->first_doubt = (uint16_t)(age + 1 >= QCS_SPAN ? qcs_next_doubt(chain, 0) : 0);
+    chain->first_suspect = (uint16_t)(age + 1 >= QCS_SPAN ? qcs_next_suspect(chain, 0) : 0);
 }
 
 static inline void qcs_chain_write(qcs_chain *chain, qcs_writer *writer, unsigned context, unsigned age)

@@ -48,15 +48,15 @@ QCS_INLINE int qcs_is_short(size_t pairs)
 /* The finest level reads the samples themselves, and the others the slow half. */
 typedef struct {
     const qcs_sample *samples;
-    const qcs_ruler *ruler;
+    const qcs_conversion *conversion;
     const qcs_value *values;
 } qcs_source;
 
 QCS_INLINE qcs_value qcs_next_input(qcs_source *source)
 {
-    if (!source->ruler)
+    if (!source->conversion)
         return *source->values++;
-    const qcs_value value = qcs_to_steps(source->ruler, *source->samples);
+    const qcs_value value = qcs_to_steps(source->conversion, *source->samples);
     source->samples += QCS_CHANNELS;
     return value;
 }
@@ -92,7 +92,7 @@ QCS_INLINE void qcs_split(qcs_source *source, qcs_value *slow, qcs_value *fast, 
         for (const qcs_value *end = fast + pairs - 4; fast != end; slow += 4, fast += 4) {
             QCS_KEEP_IN_REGISTER(slow);
             QCS_KEEP_IN_REGISTER(fast);
-            if (source->ruler)
+            if (source->conversion)
                 QCS_KEEP_IN_REGISTER(source->samples);
             else
                 QCS_KEEP_IN_REGISTER(source->values);
@@ -110,10 +110,10 @@ QCS_INLINE void qcs_split(qcs_source *source, qcs_value *slow, qcs_value *fast, 
 QCS_APART void qcs_split_samples(const qcs_sample *samples, unsigned channel, qcs_setting setting, qcs_value *slow,
                                  qcs_value *fast)
 {
-    const qcs_ruler ruler = qcs_input_ruler(channel, setting);
+    const qcs_conversion conversion = qcs_input_conversion(channel, setting);
     qcs_source source;
     source.samples = samples;
-    source.ruler = &ruler;
+    source.conversion = &conversion;
     if (QCS_COARSE < QCS_HOP) {
         qcs_split(&source, slow, fast, QCS_HOP / 2, QCS_SHORT_LEVELS > 0);
     } else {
@@ -126,7 +126,7 @@ QCS_APART void qcs_split_again(qcs_value *slow, qcs_value *fast, size_t pairs)
 {
     qcs_source source;
     source.values = slow;
-    source.ruler = 0;
+    source.conversion = 0;
     if (qcs_is_short(pairs))
         qcs_split(&source, slow, fast, pairs, 1);
     else

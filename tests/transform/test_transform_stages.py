@@ -35,6 +35,12 @@ def test_companding_undoes_expanding():
     assert_array_equal(compand(expand(codes[1:]) - 1), codes[:-1])
 
 
+def test_no_machine_could_round_a_twiddle_otherwise():
+    """Both ends make these tables from floats. Each angle is a multiple of this one."""
+    exact = 32768 * np.cos(np.pi / (8 * 4096) * np.arange(4 * 4096 + 1))
+    assert np.abs(exact % 1 - 0.5).min() > 1e-7
+
+
 @pytest.mark.parametrize("length", [8, 16, 512, 4096])
 def test_the_dct_is_right_to_85_db(length):
     values = np.random.default_rng(0).normal(0, 2**23, (4, length)).astype(np.int32)

@@ -60,7 +60,7 @@ def sign_context(place: Any, parent: Any, last: Any, second_last: Any) -> Any:
 
 
 def sign_contexts(signs: np.ndarray, lapped: bool) -> np.ndarray:
-    """For each level, its cell in the flattened `leans`."""
+    """For each level, its cell in the flattened `sign_biases`."""
     places = np.arange(signs.shape[-1])
     parents = 0 if lapped else np.where(places < GROUP, 0, signs[..., places // 2])
     cells = sign_context(places, parents, contexts.delayed(signs, 1), contexts.delayed(signs, 2))
@@ -75,8 +75,8 @@ class LevelCoder(Stage, tag="level_coder", frozen=True):
     level_model: WeightedSum | ContextNetwork
     flag_slots: np.ndarray  # int16: at each scale, the slots of a group that has a level; larger scales get no flag
     edges: np.ndarray  # the tables for levels: see table_of
-    leans: np.ndarray  # int8 (octaves of groups, SIGN_CONTEXTS): added to the odds of a negative sign
-    other_leans: np.ndarray  # int8 (channels,): added too, times the sign of the channel before
+    sign_biases: np.ndarray  # int8 (octaves of groups, SIGN_CONTEXTS): added to the odds of a negative sign
+    other_sign_biases: np.ndarray  # int8 (channels,): added too, times the sign of the channel before
 
     def describe(self) -> str:
         return self.level_model.describe()
@@ -92,8 +92,8 @@ class LevelCoder(Stage, tag="level_coder", frozen=True):
         need(self.edges.ndim == 2 and 0 < self.scale_count(layout.states) <= SCALES, "tables for levels")
         tables = (WAITING_TABLES + self.scale_count(layout.states)) * layout.states
         numbers.check_tables(self.edges, tables, "tables for levels")
-        need_array(self.leans, "int8", (octaves, SIGN_CONTEXTS), "odds of signs")
-        need_array(self.other_leans, "int8", (channels,), "odds of signs")
+        need_array(self.sign_biases, "int8", (octaves, SIGN_CONTEXTS), "odds of signs")
+        need_array(self.other_sign_biases, "int8", (channels,), "odds of signs")
 
     def scale_count(self, states: int) -> int:
         return len(self.edges) // states - WAITING_TABLES
@@ -118,11 +118,11 @@ class LevelCoder(Stage, tag="level_coder", frozen=True):
 
     def sign_odds(self, levels: np.ndarray, lapped: bool) -> np.ndarray:
         signs = np.sign(levels)
-        leans = (
-            contexts.delayed(signs, 1, -2) * self.other_leans[:, None]
-            + self.leans.ravel()[sign_contexts(signs, lapped)]
+        sign_biases = (
+            contexts.delayed(signs, 1, -2) * self.other_sign_biases[:, None]
+            + self.sign_biases.ravel()[sign_contexts(signs, lapped)]
         )
-        return np.clip(numbers.EVEN + leans, 0, 255)
+        return np.clip(numbers.EVEN + sign_biases, 0, 255)
 
     def bits(self, symbols: Symbols) -> np.ndarray:
         """For each frame."""
@@ -187,9 +187,11 @@ class LevelContext:
         pair, coder = slice(max(channel - 1, 0), channel + 1), self._coder
         past = None if self._past is None else self._past[pair]
         around = contexts.surroundings(contexts.sizes_of(sent[pair]), past, coder.usual[pair], np.array(self._age))
-        leans = contexts.delayed(np.sign(sent[pair]), 1, 0)[-1] * coder.other_leans[channel]
+        sign_biases = contexts.delayed(np.sign(sent[pair]), 1, 0)[-1] * coder.other_sign_biases[channel]
         sets = contexts.weight_sets(sent.shape[1], np.array(self._age))
-        return _Known(contexts.group_features(around)[-1], contexts.level_features(around)[-1], sets, leans.tolist())
+        return _Known(
+            contexts.group_features(around)[-1], contexts.level_features(around)[-1], sets, sign_biases.tolist()
+        )
 
 
 class _Known(NamedTuple):
@@ -198,7 +200,7 @@ class _Known(NamedTuple):
     group_features: np.ndarray
     level_features: np.ndarray
     sets: np.ndarray
-    leans: list[int]  # from the channel before
+    sign_biases: list[int]  # from the channel before
 
 
 class _ChannelReader:
@@ -240,7 +242,7 @@ class _ChannelReader:
         scale = coder.level_model.scales(np.concatenate([known.group_features[group], features]), known.sets[group])
         table = table_of(min(scale, coder.scale_count(layout.states) - 1), waiting, place, odd, layout.states)
         context = sign_context(place, parent, _sign(sum(self._levels[-1:])), _sign(sum(self._levels[-2:-1])))
-        odds = numbers.EVEN + int(coder.leans[group.bit_length(), context]) + known.leans[place]
+        odds = numbers.EVEN + int(coder.sign_biases[group.bit_length(), context]) + known.sign_biases[place]
         level = index = numbers.take(reader, self._edges[table], min(max(odds, 0), 255))
         if layout.states == 2 and place >= layout.coarse:
             level, self._state = 2 * index - odd * _sign(index), int(NEXT_STATE[self._state, index % 2])

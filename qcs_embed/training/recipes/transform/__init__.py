@@ -12,7 +12,7 @@ from qcs_embed.training.problem import Problem
 from qcs_embed.training.recipes.transform import excerpts, search, steps, trials
 from qcs_embed.training.recipes.transform.search import Search
 from qcs_embed.training.recipes.transform.shapes import Shape
-from qcs_embed.training.recipes.transform.trials import COSTLY_GUARD, LARGEST_FACTOR, Trial, Workshop
+from qcs_embed.training.recipes.transform.trials import COSTLY_GUARD, LARGEST_FACTOR, Fitter, Trial
 from qcs_embed.verification.budgeting import cost_on_m4
 
 # At an effort of 1. Each goes with the square root of the effort, since gains fall off quickly.
@@ -30,7 +30,7 @@ def fit(problem: Problem) -> Trained | None:
     target = problem.target
     if target.rms is None and target.bound_at().max() < SMALLEST_BOUND:
         return None
-    lengths = search.hops(Workshop(problem, [], 0, 0), None)
+    lengths = search.hops(Fitter(problem, [], 0, 0), None)
     if not lengths:
         return None
     share = float(np.clip(np.sqrt(problem.options.effort), LEAST_SHARE, MOST_SHARE))
@@ -39,11 +39,11 @@ def fit(problem: Problem) -> Trained | None:
     fewest = max(FEWEST_PILOT_FRAMES * lengths[0] * channels, FEWEST_FOR_A_MIX * channels**2)
     pilot_samples, final_samples = max(share * PILOT_SAMPLES, fewest), max(share * FINAL_SAMPLES, 4 * fewest)
 
-    def workshop(samples: float, network_steps: int) -> Workshop:
+    def fitter(samples: float, network_steps: int) -> Fitter:
         stretches = excerpts.sample(problem.train_inputs, lengths[0], round(samples))
-        return Workshop(problem, stretches, round(share * network_steps), min(final_samples, problem.samples))
+        return Fitter(problem, stretches, round(share * network_steps), min(final_samples, problem.samples))
 
-    pilots, final = Search(workshop(pilot_samples, PILOT_STEPS)), workshop(final_samples, FINAL_STEPS)
+    pilots, final = Search(fitter(pilot_samples, PILOT_STEPS)), fitter(final_samples, FINAL_STEPS)
     fitted: dict[Shape, Trial] = {}
     for _ in range(BUILDS):
         best = pilots.best()
@@ -63,7 +63,7 @@ def fit(problem: Problem) -> Trained | None:
     return Trained(trial.codec, partial(_rescaled, problem, trial))
 
 
-def _landed(problem: Problem, final: Workshop, pilot: Trial) -> Trial:
+def _landed(problem: Problem, final: Fitter, pilot: Trial) -> Trial:
     """The final fit, at the step that gives the wanted error on the validation data."""
     change = land(problem, partial(_rescaled, problem, pilot), round_trip=partial(_round_trip, problem))
     trial = final.trial(pilot.shape, min(pilot.factor * change, LARGEST_FACTOR), False)

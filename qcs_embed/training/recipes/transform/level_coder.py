@@ -23,7 +23,7 @@ FOLDS = 4
 SMOOTHING_WIDTHS = (1, 3, 9, 27, 81)  # bins, over which the usual sizes may be averaged
 MISLED_SHARE = 0.06  # of packets train with the wrong usual sizes, as another machine or subject would meet them
 SIGN_PRIOR = 16  # observations
-LEAST_LEAN = 0.004  # mean square: under this, the signs' contexts would save too little to pay for their cycles
+LEAST_BIAS = 0.004  # mean square: under this, the signs' contexts would save too little to pay for their cycles
 SUM_EXAMPLES, NETWORK_EXAMPLES = 100_000, 500_000  # the most that each fit takes
 LEAN_GROUP_FEATURES, LEAN_LEVEL_FEATURES = (
     ("before", "guide", "other"),
@@ -75,8 +75,8 @@ def fit(
     chosen = entropy.table_of(scales, waiting, np.arange(shape.hop), odd, layout.states)
     edges = _edges(chosen[coded], values[coded], min(scales.max() + 1 + SPARE_SCALES, SCALES), layout.states)
 
-    leans = _leans(np.sign(levels), layout.lapped)
-    coder = LevelCoder(usual, shape.memory, carry, group_model, level_model, flag_slots, edges, *leans)
+    sign_biases = _sign_biases(np.sign(levels), layout.lapped)
+    coder = LevelCoder(usual, shape.memory, carry, group_model, level_model, flag_slots, edges, *sign_biases)
     slots = flag_slots[np.minimum(group_scales, FLAGGED_SCALES - 1)]
     return coder, Symbols(flagged, slots, occupied, coded, chosen, values, coder.sign_odds(levels, layout.lapped))
 
@@ -167,7 +167,7 @@ def _edges(chosen: np.ndarray, values: np.ndarray, scales: int, states: int) -> 
     return tables.edges(seen, weight * prior / prior.sum(1, keepdims=True))
 
 
-def _leans(signs: np.ndarray, lapped: bool) -> tuple[np.ndarray, np.ndarray]:
+def _sign_biases(signs: np.ndarray, lapped: bool) -> tuple[np.ndarray, np.ndarray]:
     """Each is the mean of what it must explain, shrunk by as much as chance alone would give."""
 
     def shrunk(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -178,8 +178,10 @@ def _leans(signs: np.ndarray, lapped: bool) -> tuple[np.ndarray, np.ndarray]:
         entropy.sign_contexts(signs, lapped)[signs != 0],
         (signs.shape[-1] // GROUP).bit_length() * entropy.SIGN_CONTEXTS,
     )
-    leans = shrunk(np.bincount(cells, signs[signs != 0], size), np.bincount(cells, minlength=size))
-    if np.square(leans / 128) @ np.bincount(cells, minlength=size) < LEAST_LEAN * len(cells):
-        leans[:] = 0
+    sign_biases = shrunk(np.bincount(cells, signs[signs != 0], size), np.bincount(cells, minlength=size))
+    if np.square(sign_biases / 128) @ np.bincount(cells, minlength=size) < LEAST_BIAS * len(cells):
+        sign_biases[:] = 0
     agreements = signs * contexts.delayed(signs, 1, -2)
-    return leans.reshape(-1, entropy.SIGN_CONTEXTS), shrunk(agreements.sum((0, 2)), np.abs(agreements).sum((0, 2)))
+    return sign_biases.reshape(-1, entropy.SIGN_CONTEXTS), shrunk(
+        agreements.sum((0, 2)), np.abs(agreements).sum((0, 2))
+    )

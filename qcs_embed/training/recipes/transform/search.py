@@ -10,7 +10,7 @@ from qcs_embed.codec.transform.chain import LONGEST_HOP, SHORTEST_HOP
 from qcs_embed.codec.transform.entropy import LONGEST_MEMORY
 from qcs_embed.training.recipes.transform import shapes
 from qcs_embed.training.recipes.transform.shapes import Load, Shape
-from qcs_embed.training.recipes.transform.trials import COSTLY_GUARD, Trial, Workshop
+from qcs_embed.training.recipes.transform.trials import COSTLY_GUARD, Fitter, Trial
 
 FEWEST_SAMPLES = 32  # in a frame
 FEWEST_FRAMES = 4  # in the training data
@@ -27,9 +27,9 @@ FAR = 1.2  # and an MDCT that is this far behind is not worth another window
 FINER, MOST_STEP_CHANGES = 0.87, 20
 
 
-def hops(workshop: Workshop, taper: float | None) -> list[int]:
+def hops(fitter: Fitter, taper: float | None) -> list[int]:
     """Those that the options and the data allow, longest first."""
-    problem, sensor, allowed = workshop.problem, workshop.sensor, workshop.allowed
+    problem, sensor, allowed = fitter.problem, fitter.sensor, fitter.allowed
     rows = sum(map(len, problem.train))
     useful = max(2 * max(map(len, problem.train)), 2 * FEWEST_SAMPLES)  # any more would only be padding
 
@@ -49,14 +49,14 @@ def hops(workshop: Workshop, taper: float | None) -> list[int]:
 
 
 class Search:
-    def __init__(self, workshop: Workshop) -> None:
-        self._workshop, self._problem, self.allowed = workshop, workshop.problem, workshop.allowed
+    def __init__(self, fitter: Fitter) -> None:
+        self._fitter, self._problem, self.allowed = fitter, fitter.problem, fitter.allowed
         self.lands, self._factor = self._problem.target.rms is not None, 1.0
         self.trials: dict[Shape, Trial] = {}
         self.correction = np.ones(3)  # of the estimated cycles, flash and RAM, from built code
 
     def uses(self, shape: Shape, load: Load, level_bytes: int = 2) -> np.ndarray:
-        sensor = self._workshop.sensor
+        sensor = self._fitter.sensor
         estimate = (
             shapes.cycles(shape, sensor, load),
             shapes.flash(shape, sensor),
@@ -79,7 +79,7 @@ class Search:
 
     def _tried(self, shape: Shape) -> Trial:
         if shape not in self.trials:
-            self.trials[shape] = self._workshop.trial(shape, self._factor, self.lands)
+            self.trials[shape] = self._fitter.trial(shape, self._factor, self.lands)
             self._factor = self.trials[shape].factor
         return self.trials[shape]
 
@@ -105,7 +105,7 @@ class Search:
         """With what nearly always pays, if it fits: that changes which window is best."""
         load = min(self.trials.values(), key=self.cost).load if self.trials else Load()
         shape = shape._replace(lean=True)
-        if self._workshop.sensor.channels > 1 and self._fits(shape._replace(mixes=1), load):
+        if self._fitter.sensor.channels > 1 and self._fits(shape._replace(mixes=1), load):
             shape = shape._replace(mixes=1)
         if self._fits(shape._replace(lean=False), load):
             shape = shape._replace(lean=False)
@@ -146,7 +146,7 @@ class Search:
         first = best
         for change in (FINER,) if self._problem.target.rms is not None else (FINER, 1 / FINER):
             for _ in range(MOST_STEP_CHANGES):
-                trial = self._workshop.trial(best.shape, best.factor * change, False)
+                trial = self._fitter.trial(best.shape, best.factor * change, False)
                 if not self._gains(trial, best):
                     break
                 best = trial
@@ -157,8 +157,8 @@ class Search:
 
     def _plain_bests(self) -> list[Trial]:
         """The best wavelet and the best MDCT that are worth enriching, best first."""
-        bests = [self._best_wavelet(hops(self._workshop, None))]
-        lengths = [hop for hop in hops(self._workshop, 0) if self._fits(Shape(hop, taper=0, lean=True), Load())]
+        bests = [self._best_wavelet(hops(self._fitter, None))]
+        lengths = [hop for hop in hops(self._fitter, 0) if self._fits(Shape(hop, taper=0, lean=True), Load())]
         if lengths:
             bests.append(self._best_mdct(lengths))
         bests.sort(key=self.rank)
@@ -171,7 +171,7 @@ class Search:
 
     def _enriched(self, best: Trial) -> Trial:
         """Each step is taken only if it pays, in the order of what it usually gains for its cycles."""
-        if self._workshop.sensor.channels > 1:
+        if self._fitter.sensor.channels > 1:
             shape = best.shape
             counts = [count for count in (MOST_MIXES, 2, 1) if self._fits(shape._replace(mixes=count), best.load)]
             best = self._climb(best, [shape._replace(mixes=count) for count in counts[:1]])

@@ -11,6 +11,7 @@ from qcs_embed.codec.transform.chain import LARGEST_LEVEL, TransformCodec
 from qcs_embed.codec.transform.entropy import Layout, LevelCoder, Symbols
 from qcs_embed.codec.transform.fixed_point import OCTAVE
 from qcs_embed.codec.transform.guard import SparseGuard
+from qcs_embed.codec.transform.mix import Mix
 from qcs_embed.codec.transform.quantizers import ONE, Rounding, Trellis
 from qcs_embed.codec.transform.scaling import Setting
 from qcs_embed.codec.transform.signal_path import SignalPath
@@ -22,6 +23,7 @@ from qcs_embed.training.recipes.transform.excerpts import Framed, Stretch
 from qcs_embed.training.recipes.transform.shapes import Load, Sensor, Shape
 
 LANDING_ROUNDS, CLOSE_ERROR = 8, 0.02  # a share of the squared error; the rest is carried over at BIT_PRICE
+STEP_FOR_ERROR = 0.62  # the step goes with this power of the squared error: over 1/2, since zeros keep theirs
 LARGEST_FACTOR = 16  # a nearly flat signal would take any step, and leave all that is new to the guard
 QUANTIZER_SAMPLES = 150_000  # enough to fit the penalties and find the step
 HEADROOM = 4  # of levels over the largest in training, where RAM allows
@@ -57,7 +59,7 @@ class Trial(NamedTuple):
     load: Load
 
 
-class Workshop:
+class Fitter:
     """Holds what the trials on one sample share. They estimate the bits of a fit on `final_samples`."""
 
     def __init__(self, problem: Problem, stretches: list[Stretch], network_steps: int, final_samples: float) -> None:
@@ -81,12 +83,14 @@ class Workshop:
     def _quantized(self, shape: Shape, factor: float, lands: bool) -> Levels:
         target, transform, hop = self.problem.target, shape.transform(), shape.hop
         framed, coarse = excerpts.framed(self._stretches, hop, shape.span), transform.coarse(hop)
-        scaling = steps.untrained(self._offsets, framed, hop, coarse, target, factor)
-        path, settings = (
-            SignalPath(scaling, transform, None, self.problem.sample_bits),
-            steps.tracked(scaling, framed, hop),
-        )
-        coefficients = path.analyse(framed.spans, settings)
+
+        def analysed(factor: float, mix: Mix | None) -> tuple[SignalPath, Setting, np.ndarray]:
+            scaling = steps.untrained(self._offsets, framed, hop, coarse, target, factor)
+            path = SignalPath(scaling, transform, mix, self.problem.sample_bits)
+            settings = steps.tracked(scaling, framed, hop)
+            return path, settings, path.analyse(framed.spans, settings)
+
+        path, settings, coefficients = analysed(factor, None)
         norms = quantizer.band_norms(transform, hop)[quantizers.bands(hop)] / ONE
         if shape.mixes:
             z = coefficients * norms.astype(np.float32)
@@ -96,9 +100,7 @@ class Workshop:
             path, coefficients = path._replace(mix=mix), mix.forward(coefficients)
         fitted, landed = self._fit_quantizer(shape, coefficients, framed, norms, factor, lands)
         if landed != factor:
-            scaling = steps.untrained(self._offsets, framed, hop, coarse, target, landed)
-            path, settings = path._replace(scaling=scaling), steps.tracked(scaling, framed, hop)
-            coefficients = path.analyse(framed.spans, settings)
+            path, settings, coefficients = analysed(landed, path.mix)
         peak = np.abs(coefficients * norms).max() / quantizer.TRELLIS_STEP
         wide = HEADROOM * peak > LARGEST_LEVEL[16] and shapes.ram(shape, self.sensor, 4) <= self.allowed.ram
         level_bits = 32 if wide else 16
@@ -122,7 +124,7 @@ class Workshop:
             fitted = quantizer.refitted(fitted, scaled, levels, coarse)
             errors = np.square((scaled - fitted.restore(levels, coarse)) * norms).mean((1, 2))
             error = max(np.average(errors, weights=weights) * (factor * steps.STEP_IN_RMS) ** 2, 1e-3)
-            better = min(factor * error**-0.62, largest) if lands else factor
+            better = min(factor * error**-STEP_FOR_ERROR, largest) if lands else factor
             if number and abs(math.log(better / factor)) < CLOSE_ERROR:
                 return fitted, better
             factor = better
@@ -132,10 +134,8 @@ class Workshop:
         """Each frame's age in its packet, and the bits that the packet layer adds to it."""
         size = self.sensor.packet
         header = SMALL_PACKET_BITS if size < SMALL_PACKET else PACKET_BITS
-        room, most = (
-            8 * size - header,
-            (self.problem.max_delay(shape.hop, shape.span) or MOST_FRAMES * shape.hop) // shape.hop,
-        )
+        room = 8 * size - header
+        most = (self.problem.max_delay(shape.hop, shape.span) or MOST_FRAMES * shape.hop) // shape.hop
         ages, age, used, last = [], 0, math.inf, 0.0
         for frame, opening in zip(bits.tolist(), opens.tolist(), strict=True):
             full = used + max(frame, NEXT_FRAME_BITS_PER_BYTE * last / 8) > room or age + 1 == most
