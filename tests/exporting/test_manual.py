@@ -27,9 +27,7 @@ def folder(tmp_path_factory):
 
 def test_the_examples_run_from_csv_to_an_emulated_board(folder, monkeypatch, need):
     monkeypatch.chdir(folder)
-    lines = [
-        line for page in ("README.md", "docs/recording.md") for block in blocks(page, "sh") for line in commands(block)
-    ]
+    lines = [line for block in blocks("docs/recording.md", "sh") for line in commands(block)]
     for line in dict.fromkeys(map(tuple, lines)):
         succeed(*line, *["--effort", EFFORT] * (line[0] == "export"))
     assert len(pd.read_csv("decoded.csv")) == 2000
@@ -45,6 +43,17 @@ def test_the_examples_run_from_csv_to_an_emulated_board(folder, monkeypatch, nee
     export, flash = commands(blocks("docs/boards.md", "sh")[0])
     succeed(*export, "--effort", EFFORT)
     succeed(*flash)
+
+
+def test_the_readme_works_with_no_file_of_ones_own(tmp_path, monkeypatch, need):
+    monkeypatch.chdir(tmp_path)
+    example, export = commands(blocks("README.md", "sh")[0])
+    succeed(*example)
+    summary = succeed(*export, "--effort", EFFORT).out
+    for line in blocks("README.md", "text")[0].splitlines():
+        assert line.split()[0] in summary
+    Path("main.c").write_text(*blocks("README.md", "c"))
+    subprocess.run([need("gcc"), "-Wall", "-Werror", "-c", "-Iecg/encoder", "main.c"], check=True)
 
 
 def test_the_python_examples_run(folder, monkeypatch):
