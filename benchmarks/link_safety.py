@@ -45,7 +45,7 @@ def format1_source() -> Path:
 
 def packet_cost(model: Path, tests: list[Path]) -> None:
     old, new = (json.loads(python_of(source, "-c", COUNT_BITS, model, *tests)) for source in (format1_source(), ROOT))
-    columns = {"Packet, bytes": "", "Format 1, bits a sample": ".4f", "Format 2": ".4f", "More": ".1%"}
+    columns = {"Packet, bytes": "", "Format 1, bits a sample": ".4f", "Format 2": ".4f", "More": ".2%"}
     rows = [dict(zip(columns, (size, old[size], new[size], new[size] / old[size] - 1), strict=True)) for size in old]
     publish("packet_cost", columns, rows)
 

@@ -119,6 +119,7 @@ class Codec(_Ending, frozen=True):
 
     def check(self) -> None:
         """Raises InputError unless the codec is safe to turn into C."""
+        need(self.sample_bits in (16, 32), "size of a sample")
         need(self.hop > 0 and self.channels_in > 0 and self.channels_out > 0, "window")
         need(max(self.frame_in, self.frame_out) * self.dtype.itemsize <= limits.MAX_FRAME_BYTES, "window")
         need(1 <= self.span <= limits.MAX_SPAN, "span")

@@ -13,14 +13,17 @@ from operator import getitem
 import models
 import numpy as np
 import pytest
+from chains import CHAINS
 from models import FROZEN_RECIPES as RECIPES
 from msgspec.structs import replace
 from programs import FROZEN, SANITIZE, TESTS, as_lines, build, export, frozen, packets_in, run, transcript
 
+import qcs_embed as qcs
 from qcs_embed import modelfile, reference
 from qcs_embed.codec.network import Guard
 from qcs_embed.codegen import generator
 from qcs_embed.errors import InputError
+from qcs_embed.host import native
 from qcs_embed.limits import MAX_PACKET
 from qcs_embed.model.packet import max_frames
 from qcs_embed.verification.compare import play
@@ -79,6 +82,17 @@ def test_c_decoder_survives_damaged_packets(need, tmp_path, monkeypatch, kind):
     sources = export(model, tmp_path, sides=["decoder"])
     program = build(need("gcc"), tmp_path / "fuzz", OPTIMIZE, *SANITIZE, *ASSERTS, *sources, TESTS / "fuzz/decoder.c")
     fuzz(program, 10_000 * SCALE, b"".join(np.uint16(len(packet)).tobytes() + packet for packet in packets))
+
+
+@pytest.mark.parametrize("kind", CHAINS)
+def test_each_chain_survives_damaged_packets(need, tmp_path, kind):
+    model = CHAINS[kind]()
+    boots = [models.signal(model, 30 * model.codec.hop, seed) for seed in range(8)]
+    packets = [packet for rows in boots for packet in qcs.encode(model, rows, 244, 4 * model.codec.hop)]
+    packets += play(native.Encoder(model), model, boots[0])[:200]
+    sources = export(model, tmp_path, sides=["decoder"])
+    program = build(need("gcc"), tmp_path / "fuzz", OPTIMIZE, *SANITIZE, *ASSERTS, *sources, TESTS / "fuzz/decoder.c")
+    fuzz(program, 5000 * SCALE, b"".join(np.uint16(len(packet)).tobytes() + packet for packet in packets))
 
 
 def test_c_deframer_survives_noise(need, tmp_path):
@@ -155,10 +169,9 @@ def test_the_most_extreme_model_that_loads_is_harmless(need, tmp_path):
     assert_harmless(need("gcc"), models.finish(replace(codec, coder=entropy, guard=guard)), tmp_path)
 
 
-@pytest.mark.parametrize("kind", RECIPES)
-@pytest.mark.parametrize("version", [1, modelfile.FILE_VERSION])
-def test_a_crafted_model_is_refused_or_harmless(need, tmp_path, kind, version):
-    stored = frozen(kind)[0] if version == 1 else modelfile.dumps(RECIPES[kind]())
+@pytest.mark.parametrize("kind", [*RECIPES, *CHAINS])
+def test_a_crafted_model_is_refused_or_harmless(need, tmp_path, kind):
+    stored = frozen(kind)[0] if kind in RECIPES else modelfile.dumps(CHAINS[kind]())  # so both versions of the file
     rng, outcomes, accepted = random.Random(SEED), Counter(), []
     for data in mutants(rng, stored, 90 * SCALE):
         try:

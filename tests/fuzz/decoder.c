@@ -17,7 +17,7 @@ static size_t forge_part(uint8_t *packet, size_t part, int is_last)
     const size_t length = 6 + below(below(8) ? 40 : 3000);
     for (size_t n = 4; n < length; n++)
         packet[n] = (uint8_t)below(256);
-    if ((packet[0] << 2 | packet[1] >> 6) == CODEC_FORMAT1_TAG) {
+    if ((packet[0] << 2 | packet[1] >> 6) != CODEC_TAG) {
         packet[1] |= 0x20;
         packet[length - 1] = (uint8_t)((part ? (part - 1) % 63 + 1 : 0) | (is_last ? 0x80 | below(2) << 6 : 0));
     } else {

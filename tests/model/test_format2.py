@@ -1,0 +1,36 @@
+"""Models and packets of format 2 stay as they are, so that the reference and the C cannot drift together."""
+
+import json
+from zlib import crc32
+
+import numpy as np
+import pytest
+from programs import FROZEN
+
+from qcs_embed import modelfile, reference
+from qcs_embed.host import native
+from qcs_embed.verification.compare import play, with_losses
+
+MODELS = sorted((FROZEN / "format2").glob("*.qcs"))
+
+
+def outcome(decoded):
+    """All that one packet gave, with a checksum for its samples and its marks."""
+    samples, marks, *rest = decoded
+    return json.loads(json.dumps([len(samples), crc32(samples.astype("<i4").tobytes()), crc32(marks.tobytes()), *rest]))
+
+
+def test_every_kind_of_stage_is_frozen():
+    codecs = [modelfile.load(path).codec for path in MODELS]
+    kinds = {stage.kind for codec in codecs for stage in (codec, *codec.all_stages)}
+    assert kinds >= {path.stem for path in (FROZEN.parents[1] / "templates/stages").glob("*.j2")}
+
+
+@pytest.mark.parametrize("side", [reference, native], ids=["reference", "c"])
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
+def test_the_frozen_packets_give_the_frozen_rows_and_come_from_them(path, side):
+    model, frozen = modelfile.load(path), json.loads(path.with_suffix(".json").read_text())
+    decoder = side.Decoder(model)
+    assert [outcome(decoder.decode(bytes.fromhex(packet))) for packet in frozen["arrived"]] == frozen["decoded"]
+    packets = play(side.Encoder(model), model, np.array(frozen["rows"], model.codec.dtype))
+    assert [packet.hex() for packet in with_losses(packets)] == frozen["arrived"]
