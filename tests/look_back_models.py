@@ -37,6 +37,7 @@ def model(seed=0, hop=32, channels=2, axes=12, windows=9, pooling=1, precision=6
         (exponent - np.arange(channels) % 3).clip(0).astype(np.int16),
         rng.integers(-500, 500, channels).astype(np.int16),
         np.full(channels, bound, np.int32),
+        np.full(channels, more.get("rms_limit", bound // 8 + 5), np.int32),
         14,
         200,
         5,

@@ -170,7 +170,7 @@ typedef struct {
 extern const int16_t qcs_mantissas[], qcs_logarithms[], qcs_class_odds[], qcs_exponents[], qcs_centres[], qcs_basis[],
     qcs_move_edges[], qcs_distance_edges[], qcs_size_edges[], qcs_first_vectors[], qcs_vector_tables[], qcs_traits[],
     qcs_centroids[], qcs_move_bits[], qcs_distance_bits[], qcs_size_bits[], qcs_zero_bits[], qcs_dead_zones[];
-extern const int32_t qcs_bounds[];
+extern const int32_t qcs_bounds[], qcs_rms_limits[];
 extern const qcs_layer *const qcs_look_layers;
 typedef struct {
     uint32_t kernel, variances[1][16];

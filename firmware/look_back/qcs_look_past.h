@@ -78,7 +78,8 @@ static inline int32_t qcs_whole_step(const qcs_past *past, unsigned channel)
 
 static inline int32_t qcs_correction_step(const qcs_past *past, unsigned channel)
 {
-    return qcs_within(qcs_whole_step(past, channel), 1, 2 * qcs_rom32(qcs_bounds + channel) + 1);
+    const int32_t bound = qcs_rom32(qcs_bounds + channel), rms = qcs_rom32(qcs_rms_limits + channel);
+    return qcs_within(qcs_whole_step(past, channel), 1, 2 * (rms < bound ? rms : bound) + 1);
 }
 
 /* The slot of the window that lies `back` before this one. */

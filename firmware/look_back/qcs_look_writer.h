@@ -64,19 +64,25 @@ static inline int32_t qcs_divide_rounding(int32_t value, int32_t step)
     return value < 0 ? -size : size;
 }
 
+#define QCS_POOR_SIXTEENTHS 7 /* of a step: the mean size of error at which a window is poor */
+
 /* The guard. It corrects the samples that break the bound, or all if the window is poor throughout, as when the
  * signal is of a kind that the axes do not hold. Returns whether it tripped. */
 static int qcs_put_corrections(qcs_writer *writer, const qcs_past *past, unsigned channel, const int16_t *wanted,
                                int16_t *window)
 {
     int32_t total = 0, largest = 0;
+    uint64_t squares = 0;
     for (unsigned row = 0; row < QCS_HOP; row++) {
         const int32_t error = qcs_size_of((int32_t)wanted[row * QCS_CHANNELS] - window[row]);
         total += error;
+        squares += (uint32_t)error * (uint32_t)error;
         largest = error > largest ? error : largest;
     }
     const int32_t bound = qcs_rom32(qcs_bounds + channel);
-    const int poor = total > qcs_whole_step(past, channel) * (QCS_HOP * 7 / 16);
+    const uint32_t rms = (uint32_t)qcs_rom32(qcs_rms_limits + channel);
+    const int poor = total > qcs_whole_step(past, channel) * (QCS_HOP * QCS_POOR_SIXTEENTHS / 16) ||
+                     squares > (uint64_t)(rms * rms) * QCS_HOP;
     qcs_put_rare(writer, poor || largest > bound, QCS_GUARD_ODDS);
     if (!poor && largest <= bound)
         return 0;

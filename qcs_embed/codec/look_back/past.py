@@ -98,7 +98,8 @@ class Past:
         return self.to_codes(channel).times_sum(1 << self.precision)
 
     def correction_step(self, channel: int) -> int:
-        return within(self.whole_step(channel), 1, 2 * int(self.parts.steps.bounds[channel]) + 1)
+        limit = min(self.parts.steps.bounds[channel], self.parts.steps.rms_limits[channel])
+        return within(self.whole_step(channel), 1, 2 * int(limit) + 1)
 
     def level_step(self, channel: int) -> int:
         return (self.correction_step(channel) + 1) // 2

@@ -68,6 +68,7 @@ class Steps(Stage, tag="look_back_steps", frozen=True):
     exponents: np.ndarray  # int16
     centres: np.ndarray  # int16: a packet's first level is sent as a distance from here
     bounds: np.ndarray  # int32: the largest error of one sample
+    rms_limits: np.ndarray  # int32: the largest RMS error of one window
     boost: int  # a packet's first exponents are this much lower, since later windows are predicted from them
     fade: int  # the boost falls by this many 256ths for each window
     guard_odds: int  # the guard trips once in 2^guard_odds windows
@@ -78,6 +79,7 @@ class Steps(Stage, tag="look_back_steps", frozen=True):
         need_array(self.exponents, "int16", (channels,), "step", 0, LARGEST_EXPONENT)
         need_array(self.centres, "int16", (channels,), "centre")
         need_array(self.bounds, "int32", (channels,), "error bound", 0, 65535)
+        need_array(self.rms_limits, "int32", (channels,), "error bound", 0, 65535)
         need(0 <= self.boost <= 64 and 0 <= self.fade <= 16384 and 1 <= self.guard_odds <= 14, "step")
         need(abs(self.level_exponent or 0) <= LARGEST_EXPONENT, "step")
 

@@ -4,10 +4,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 from numpy.lib.stride_tricks import sliding_window_view
 
 from qcs_embed.codec.arithmetic import saturate
+from qcs_embed.codec.look_back import LookBackCodec
 from qcs_embed.codec.look_back.stages import HOPS, MOST_CHANNELS, MOST_WORK
+from qcs_embed.training import tuning
 from qcs_embed.training.candidates import Trained, allowance, land
 from qcs_embed.training.problem import Problem
 from qcs_embed.training.recipes.look_back import runs, shapes
@@ -58,8 +61,25 @@ def fit(problem: Problem) -> Trained | None:
     if not _meet_budget(fitting):
         return None
     fitting.settings = fitting.settings._replace(factor=fitting.settings.factor * land(problem, fitting.codec))
-    codec = fitting.codec()
-    return Trained(codec, fitting.codec)
+    limits = _rms_limits(problem, fitting.codec())
+
+    def guarded(factor: float) -> LookBackCodec:
+        codec = fitting.codec(factor)
+        return structs.replace(codec, steps=structs.replace(codec.steps, rms_limits=limits))
+
+    return Trained(guarded(1), guarded)
+
+
+def _rms_limits(problem: Problem, codec: LookBackCodec) -> np.ndarray:
+    """Many errors just under the bound could hide a small new signal, so no window may be much worse than is usual."""
+    decoded = np.concatenate(problem.round_trip(codec).codes)
+    squares = np.square(decoded - np.concatenate(problem.validation_inputs).astype(float))
+    blocks = [block.mean(0) for block in np.array_split(squares, max(1, len(squares) // tuning.GUARD_ROWS))]
+    return (
+        np.ceil(np.sqrt(tuning.VARIABLE_TOLERANCE * np.quantile(blocks, tuning.WORST_QUANTILE, axis=0)))
+        .clip(1, 65535)
+        .astype(np.int32)
+    )
 
 
 def _can_serve(problem: Problem) -> bool:

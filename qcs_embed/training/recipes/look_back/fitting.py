@@ -62,6 +62,7 @@ class Fitting:
             exponents.astype(np.int16),
             self._centres,
             np.minimum(target.bound_at(), 65535).astype(np.int32),
+            np.full(len(self._centres), 65535, np.int32),  # until the usual error is known
             boost,
             256 * boost // BOOST_WINDOWS,
             learner.guard_odds,

@@ -52,7 +52,9 @@ class Trial:
     def _load(self, parts: Parts) -> None:
         self._kept.clear()
         tables = {name: self._pointer(values) for name, values in parts.encoder_tables.items()}
-        for name, pointer in (tables | {"qcs_bounds": self._pointer(parts.steps.bounds, np.int32)}).items():
+        tables["qcs_bounds"] = self._pointer(parts.steps.bounds, np.int32)
+        tables["qcs_rms_limits"] = self._pointer(parts.steps.rms_limits, np.int32)
+        for name, pointer in tables.items():
             ctypes.c_void_p.in_dll(self._library, name).value = pointer.value
         for name, value in parts.settings.items():
             ctypes.c_int.in_dll(self._library, name).value = value
