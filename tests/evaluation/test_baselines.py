@@ -41,7 +41,7 @@ def test_the_mdct_is_the_textbook_sum(bins):
     window = np.sin(np.pi / 2 * np.sin(np.pi * (n + 0.5) / (2 * bins)) ** 2)
     basis = np.sqrt(2 / bins) * window * np.cos(np.pi / bins * (n + 0.5 + bins / 2) * (k + 0.5))
     expected = basis @ x[bins // 2 : bins // 2 + 2 * bins, 0]
-    np.testing.assert_allclose(transforms._spectra([x], bins)[1, 0], expected, atol=1e-4)
+    np.testing.assert_allclose(transforms._spectra([x], bins, cut=False)[1, 0], expected, atol=1e-4)
 
 
 def test_a_tone_gets_long_windows_unless_the_latency_forbids_it():
@@ -157,3 +157,14 @@ def test_matches_interpolate_and_admit_what_a_codec_never_reaches():
     good, stalls = baselines.matches(curves, 1.0, -20)
     assert (good.name, good.bits_per_sample, good.nmse_db) == ("good", pytest.approx(2), -10)
     assert (stalls.bits_per_sample, stalls.nmse_db) == (None, None)
+
+
+def test_the_ends_of_an_excerpt_do_not_count_against_the_mdct_on_a_tone():
+    tone = np.round(9000 * np.sin(0.7853 * np.arange(8 * 16384)))[:, None]
+    signal, near = Signal((Channel("x", "", 1.0, 0.0, float(tone.std())),)), baselines.Point(0.03, -50)
+
+    def mdct_bits(pieces):
+        curves = baselines.curves(signal, pieces[::2], pieces[1::2], near)
+        return next(np.interp(50, [-db for _, db in c], [b for b, _ in c]) for n, c in curves.items() if "mdct" in n)
+
+    assert mdct_bits(np.split(tone, 8)) < 1.5 * mdct_bits(np.split(tone, 2))

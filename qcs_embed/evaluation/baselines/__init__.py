@@ -22,18 +22,18 @@ def curves(signal: Signal, fit: Segments, test: Segments, near: Point, max_rows:
     """
     # An excerpt of a recording lacks the slow drift that is part of the whole one's variance.
     part = excerpt(signal, test)
-    return _curves(signal, excerpt(signal, fit), part, part if signal.sparsity else test, near, max_rows)
+    return _curves(signal, excerpt(signal, fit), part, part if signal.sparsity else test, near, max_rows, cut=True)
 
 
 def curves_in_full(
     signal: Signal, fit: Segments, test: Segments, near: Point, max_rows: int | None = None
 ) -> dict[str, Curve]:
     """The same on every sample given."""
-    return _curves(signal, fit, test, test, near, max_rows)
+    return _curves(signal, fit, test, test, near, max_rows, cut=False)
 
 
 def _curves(
-    signal: Signal, fit: Segments, test: Segments, whole: Segments, near: Point, max_rows: int | None
+    signal: Signal, fit: Segments, test: Segments, whole: Segments, near: Point, max_rows: int | None, cut: bool
 ) -> dict[str, Curve]:
     if not fit or not test:
         return {}
@@ -42,7 +42,7 @@ def _curves(
         return compressive.curves(signal, fit, test, power)
     if near.exact:
         return {name: [(bits, near.nmse_db)] for name, bits in _lossless(signal, fit, test).items()}
-    return transforms.curves(*_in_deviations(signal, fit, test), power, near, max_rows)
+    return transforms.curves(*_in_deviations(signal, fit, test), power, near, max_rows, cut)
 
 
 def bits_of(

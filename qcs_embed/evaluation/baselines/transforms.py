@@ -21,15 +21,21 @@ DEAD_ZONE, CENTROID = 0.38, 0.04  # the usual rounding for peaked distributions,
 KLT_ROWS, LARGEST_KLT, KLT_WINDOWS = (16, 64, 256), 512, 16384
 WAVELET, WAVELET_ROWS = "bior4.4", (128, 1024, 4096)  # CDF 9/7, as in JPEG 2000
 MDCT_BINS = (64, 256, 1024, 4096)
+INNER_FRAMES = 4  # a cut segment this long is not mirrored at its ends, which would smear a tone over all bins
 SHORTEST = 8  # below this many rows, the KLT and the deltas stand for all transforms
 FITTED_SAMPLES = 1 << 17  # with fewer than this to fit on, windows overlap to make up for it
 SIZE_GROUPS, UNIT_SIZE_GROUP = 40, 10  # MDCT bins are grouped by half-octaves of their usual size, in steps
 
 
-def curves(fit: Segments, test: Segments, power: float, near: Point, max_rows: int | None) -> dict[str, Curve]:
-    """The best codec of each family at `near`'s error. `power` is the denominator of NMSE, for one sample."""
+def curves(
+    fit: Segments, test: Segments, power: float, near: Point, max_rows: int | None, cut: bool = False
+) -> dict[str, Curve]:
+    """The best codec of each family at `near`'s error. `power` is the denominator of NMSE, for one sample.
+
+    Segments that were `cut` from longer ones have ends that no real codec would meet.
+    """
     best: dict[str, tuple[float, str, Tracer]] = {}
-    for name, make in _codecs(fit, test, max_rows):
+    for name, make in _codecs(fit, test, max_rows, cut):
         tracer, family = Tracer(make(), power), name.split("-")[0]
         bits = tracer.bits_at(near.nmse_db)
         if family not in best or bits < best[family][0]:
@@ -40,12 +46,14 @@ def curves(fit: Segments, test: Segments, power: float, near: Point, max_rows: i
 def bits_of(
     name: str, fit: Segments, test: Segments, power: float, nmse_db: float, max_rows: int | None
 ) -> float | None:
-    make = dict(_codecs(fit, test, max_rows)).get(name)
+    make = dict(_codecs(fit, test, max_rows, cut=True)).get(name)
     bits = Tracer(make(), power).bits_at(nmse_db) if make else np.inf
     return bits if np.isfinite(bits) else None
 
 
-def _codecs(fit: Segments, test: Segments, max_rows: int | None) -> Iterator[tuple[str, Callable[[], Coder]]]:
+def _codecs(
+    fit: Segments, test: Segments, max_rows: int | None, cut: bool
+) -> Iterator[tuple[str, Callable[[], Coder]]]:
     """Those whose windows fit the data, and hold no row back for longer than `max_rows`."""
     channels, longest = fit[0].shape[1], max(map(len, fit))
     yield "delta", partial(_delta, fit, test)
@@ -57,7 +65,7 @@ def _codecs(fit: Segments, test: Segments, max_rows: int | None) -> Iterator[tup
         for rows in _lengths(WAVELET_ROWS, longest, max_rows):
             yield f"wavelet-{rows}{suffix}", partial(_wavelet, *view, rows)
         for bins in _lengths(MDCT_BINS, longest // 2, max_rows and max_rows // 2):
-            yield f"mdct-{bins}{suffix}", partial(_mdct, *view, bins)
+            yield f"mdct-{bins}{suffix}", partial(_mdct, *view, bins, cut)
 
 
 def _lengths(usual: Sequence[int], longest: int, limit: int | None) -> list[int]:
@@ -176,20 +184,23 @@ def _wavelet(fit: Segments, test: Segments, rows: int) -> Coder:
     return code
 
 
-def _spectra(segments: Segments, bins: int) -> np.ndarray:
+def _spectra(segments: Segments, bins: int, cut: bool) -> np.ndarray:
     """The orthonormal MDCT under Vorbis's window, as (frames, channels, bins). Segments are mirrored at their ends."""
     half = bins // 2
     rising = np.sin(np.pi / 2 * np.sin(np.pi / 2 * (np.arange(bins) + 0.5) / bins) ** 2).astype(np.float32)
-    padded = [np.pad(x, [(half, half + -len(x) % bins), (0, 0)], "reflect") for x in _long_enough(segments, bins)]
+    padded = [
+        x if cut and len(x) >= INNER_FRAMES * bins else np.pad(x, [(half, half + -len(x) % bins), (0, 0)], "reflect")
+        for x in _long_enough(segments, bins)
+    ]
     frames = _sliding(padded, 2 * bins, bins)
     older, newer = frames[..., :bins] * rising, frames[..., bins:] * rising[::-1]
     folded = -(newer + newer[..., ::-1])[..., half:], (older - older[..., ::-1])[..., :half]
     return scipy.fft.dct(np.concatenate(folded, -1), 4, norm="ortho")
 
 
-def _mdct(fit: Segments, test: Segments, bins: int) -> Coder:
+def _mdct(fit: Segments, test: Segments, bins: int, cut: bool) -> Coder:
     """Each channel alone. A bin's usual size, and the bins around it in the frame before, are context."""
-    known, new = _spectra(fit, bins), _spectra(test, bins)
+    known, new = _spectra(fit, bins, cut), _spectra(test, bins, cut)
     half_octaves = 2 * np.log2(np.abs(known).mean(0, dtype=float) + 1e-12)
 
     def encode(values: np.ndarray, step: float) -> tuple[np.ndarray, Cells]:
