@@ -66,7 +66,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", type=Path, help="an ECG model of format 1, to spare its training")
-    parser.add_argument("--packets", type=int, default=1_000_000, help="for each size; a fifth of it for the largest")
+    parser.add_argument("--packets", type=int, default=1_000_000, help="for each size; a tenth of it for the largest")
     arguments = parser.parse_args()
     train, tests = (sorted(arguments.data.resolve().glob(f"ecg/*_{part}.npy")) for part in ("train", "test"))
     model = (arguments.model or CACHE / "ecg-format1.qcs").resolve()
@@ -78,7 +78,7 @@ def main() -> None:
     columns |= {"`decode`: wrong": ",", "Its rows marked": ".1%"}
     signal, rows = np.load(tests[0])[:, None], []
     for name, sizes in SIZES.items():
-        count = arguments.packets // 5 if sizes[0] > 100 else arguments.packets
+        count = arguments.packets // 10 if sizes[0] > 100 else arguments.packets
         rows.append(dict(zip(columns, (name, *safety(qcs.load(model), signal, sizes, count)), strict=True)))
     publish("link_safety", columns, rows)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qcs_embed.host import assembly, native
+from qcs_embed.host import assembly, harness, native
 from qcs_embed.host.packetfile import StoredPacket
 from qcs_embed.model.packet import RANDOM_BOOT, Status
 
@@ -44,12 +44,12 @@ class Truth:
 
 def sensor(model, truth, sizes, count, rng, habits=Habits()):  # noqa: B008
     """At least `count` packets that leave a sensor, and those that it sends in an outage left out."""
-    packets, encoder = [], None
+    packets, encoder, library = [], None, harness.cached_library(model, "encoder")
     size = sizes[0]
     per_packet = len(truth.signal) / len(_all_at_once(model, truth.signal, size))
     while len(packets) < count:
         if encoder is None or rng.random() < habits.reboot:
-            encoder, row = native.Encoder(model), 0
+            encoder, row = native.Encoder(model, library), 0
             boot = len(truth.starts) if rng.random() < 0.5 else RANDOM_BOOT + int(rng.integers(1 << 24))
             boot = len(truth.starts) if boot in truth.starts else boot
             truth.starts[boot] = int(rng.integers(len(truth.signal)))
@@ -66,7 +66,7 @@ def sensor(model, truth, sizes, count, rng, habits=Habits()):  # noqa: B008
         if rng.random() < habits.resize:
             packets += encoder.limit(size := int(rng.choice(sizes)))
         if rng.random() < habits.sleep:
-            saved, encoder = encoder.save(), native.Encoder(model)
+            saved, encoder = encoder.save(), native.Encoder(model, library)
             encoder.restore(saved)
         if rng.random() < habits.outage:
             # To the gateway, a skip whose packets are all lost is days of lost packets, in the same phase.
