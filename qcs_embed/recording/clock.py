@@ -1,5 +1,6 @@
 """Time and index columns: which they are, and their unit."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,7 +9,16 @@ import numpy as np
 from qcs_embed.errors import InputError
 from qcs_embed.recording.spacing import shortest_common_step
 from qcs_embed.recording.table import Column, Kind, Table, find_columns
-from qcs_embed.recording.titles import DAY, INDEX_NAME, SECONDS_IN, SHORT_TIME_WORDS, TIME_NAME, seconds_east, words_of
+from qcs_embed.recording.titles import (
+    DAY,
+    INDEX_NAME,
+    SECONDS_IN,
+    SHORT_TIME_WORDS,
+    TIME_NAME,
+    UNIT,
+    seconds_east,
+    words_of,
+)
 
 UNIX_TIMES = (6e8, 4e9)  # 1989 to 2096, in seconds
 TIMER_SPANS = [2**bits / ticks for bits in (15, 16, 24, 31, 32) for ticks in (1, 1e3, 1e6) if 2**bits > 60 * ticks]
@@ -72,7 +82,8 @@ def _as_clock(column: Column, values: np.ndarray, is_first: bool) -> Clock | Non
     if TIME_NAME.search(" ".join(words)) or (is_unix and (hints_time or not column.name)):
         return _as_time(column, values)
     is_bare_first = is_first and not column.name
-    if not (hints_time or is_unix) and _counts(head, words, is_bare_first):
+    is_measured = re.fullmatch(UNIT, column.unit)  # a current named I is no index
+    if not (hints_time or is_unix or is_measured) and _counts(head, words, is_bare_first):
         span = float(np.nanmax(values) - np.nanmin(values) + 1)
         ticks = _unwrapped(values, [span]) / np.diff(head)[np.diff(head) > 0].min()
         return Clock(column, ticks, is_index=True, cycle=span if np.diff(head).min() < 0 else 0)

@@ -161,7 +161,8 @@ def _inputs(data: str | None, options: TrainOptions, source: _Source) -> str:
 def _kept(folder: Path, name: str, inputs: str, say: Callable[[str], None]) -> Point | None:
     try:
         point = msgspec.json.decode((folder / f"{name}.json").read_bytes(), type=Point)
-        intact = point.model == modelfile.load(folder / f"{name}.qcs").id
+        model = modelfile.load(folder / f"{name}.qcs")
+        intact = model.id == point.model and model.figures and model.figures.nmse_db == point.nmse_db
     except (FileNotFoundError, msgspec.MsgspecError, UnicodeDecodeError, InputError):
         return None
     if point.inputs != inputs:

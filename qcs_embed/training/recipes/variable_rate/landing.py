@@ -51,10 +51,12 @@ def land(descent: Descent, spare_cycles: float) -> Trained:
 
     for _ in range(tuning.FLOAT_ROUNDS):  # The float model gets close at little cost.
         turn_step(decibels(descent.error, descent.checkpoint().error), tuning.FLOAT_TURN)
-    attempts = [attempt()]
+    attempts, damping = [attempt()], 1.0
     while len(attempts) < tuning.PACKET_ROUNDS and abs(attempts[-1].margin) >= CLOSE_DB:
-        turn_step(attempts[-1].margin, tuning.PACKET_TURN)
+        turn_step(damping * attempts[-1].margin, tuning.PACKET_TURN)
         attempts.append(attempt())
+        if attempts[-1].margin * attempts[-2].margin < 0:  # It overshot: the error is steeper in the step than usual.
+            damping /= 2
         if _stalled(*attempts[-2:]):
             break
     best = min(attempts, key=attrgetter("rank"))
