@@ -19,6 +19,7 @@ import onnxruntime
 from networks import INPUT_SCALE, FloatLayer, forward, quantize, random_network, snr_db
 from onnx import helper, numpy_helper
 from onnxruntime.quantization import QuantType, quantize_dynamic
+from tables import Row, publish
 
 from qcs_embed.codec.arithmetic import Layer, Network
 from qcs_embed.codec.network import CentreGuard, FixedRate, NetworkCodec, Networks, TableQuantizer
@@ -28,6 +29,8 @@ from qcs_embed.modelfile import new_model
 
 NETWORKS = {"small": (10, 80, 80, 80, 20), "large": (40, 240, 240, 240, 60), "untuned": (13, 77, 101, 37)}
 WINDOWS, SINGLE_WINDOWS, ROUNDS = 8192, 256, 60
+TIMES = [f"{how}: {who}" for how in ("In batch", "Alone") for who in ("qcs_embed", "ONNX float32", "ONNX int8")]
+COLUMNS = {"ReLU network": ""} | dict.fromkeys(TIMES, ",.0f")
 BATCHES = (128, 512, 2048, 8192)
 CODEBOOK = (np.arange(-7.5, 8) * INPUT_SCALE / 4).astype(np.int16)
 
@@ -94,7 +97,7 @@ def best_times(tasks: Sequence[Task]) -> np.ndarray:
     return np.min([[timeit.timeit(run, number=1) / windows for run, windows in tasks] for _ in range(ROUNDS)], 0) * 1e9
 
 
-def compare(name: str, folder: Path) -> None:
+def compare(name: str, folder: Path) -> Row:
     net = random_network(NETWORKS[name], "relu")
     model, scale = model_for(net)
     windows = np.random.default_rng(0).choice(CODEBOOK, (WINDOWS, model.codec.hop))
@@ -113,20 +116,15 @@ def compare(name: str, folder: Path) -> None:
         tasks += [onnx_task(session, inputs[:SINGLE_WINDOWS], 1), *(onnx_task(session, inputs, n) for n in BATCHES)]
 
     ours, *peers = np.split(best_times(tasks), [2, 3 + len(BATCHES)])
-    print(f"\n{name}, {'-'.join(map(str, NETWORKS[name]))}: nanoseconds a window")
-    for (label, output), times in zip(outputs.items(), (ours, *peers), strict=True):
-        alone, batch = times[0], times[1:].min()
-        print(
-            f"  {label:21}{batch:>7,.0f} in batch {batch / ours[1]:5.2f}× {alone:>8,.0f} alone {alone / ours[0]:5.2f}×"
-            f" {snr_db(forward(net, inputs), output):6.1f} dB"
-        )
+    cells = [min(times[1:]) for times in (ours, *peers)] + [times[0] for times in (ours, *peers)]
+    row = dict(zip(COLUMNS, ("-".join(map(str, NETWORKS[name])), *cells), strict=True))
+    return row | {f"SNR of {label}": snr_db(forward(net, inputs), output) for label, output in outputs.items()}
 
 
 def main() -> None:
     logging.disable(logging.WARNING)  # the quantizer's advice on preprocessing
     with tempfile.TemporaryDirectory() as folder:
-        for name in NETWORKS:
-            compare(name, Path(folder))
+        publish("kernels-decoder", COLUMNS, [compare(name, Path(folder)) for name in NETWORKS])
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from typing import NamedTuple
 import jinja2
 import numpy as np
 from networks import INPUT_SCALE, FloatLayer, cells, forward, places, quantize, random_network, snr_db, tanh_table
+from tables import Row, publish
 
 from qcs_embed.codec.arithmetic import Layer, saturate
 from qcs_embed.codegen import generator, weight_layout
@@ -48,6 +49,8 @@ CMSIS_NN = {
     "cortex-m4": {"A": 7_084, "B": 49_657, "C": 17_004},
     "cortex-m0plus": {"A": 17_612, "B": 147_689, "C": 53_092},
 }
+COLUMNS = {"Network": "", "qcs_embed": ",", "its SNR, dB": ".1f", "its flash": ",", "its RAM": ",", "with int8": ","}
+PEER_COLUMNS = dict.fromkeys(("CMSIS-DSP q15", "inlined", "CMSIS-NN s8", "emlearn"), ",")
 
 PRODUCT = """\
 {% from "layers.j2" import layer_array %}
@@ -174,26 +177,24 @@ def measure(image: Path, core: str, program: Program, net: Sequence[FloatLayer])
     return Result(round(np.mean([call.cycles for call in calls])), machine.flash, ram, snr)
 
 
-def compare(name: str, core: str, source: Path) -> None:
+def compare(name: str, core: str, source: Path) -> Row:
     net = random_network(*NETWORKS[name])
     rows = {
         "qcs_embed": (product(net, np.int16), product_images),
-        "qcs_embed int8": (product(net, np.int8), product_images),
+        "with int8": (product(net, np.int8), product_images),
     }
     if core in GCC:
         rows["CMSIS-DSP q15"] = cmsis_dsp(net, inlined=False), peer_images
-        rows["  inlined"] = cmsis_dsp(net, inlined=True), peer_images
-        rows["emlearn float"] = emlearn(net), peer_images
+        rows["inlined"] = cmsis_dsp(net, inlined=True), peer_images
+        rows["emlearn"] = emlearn(net), peer_images
     results = {}
     for label, (program, images) in rows.items():
         source.write_text(program.source)
         results[label] = min(measure(image, core, program, net) for image in images(source, core))
-    ours = results["qcs_embed"].cycles
-    print(f"\n{name}, {'-'.join(map(str, NETWORKS[name][0]))} {NETWORKS[name][1]}, on {core}")
-    for label, (cycles, flash, ram, snr) in results.items():
-        print(f"  {label:15}{cycles:>10,} cycles {cycles / ours:6.2f}× {flash:>7,} flash {ram:>6,} RAM {snr:6.1f} dB")
-    if stated := CMSIS_NN.get(core, {}).get(name):
-        print(f"  {'CMSIS-NN s8':15}{stated:>10,} cycles {stated / ours:6.2f}×  stated, not run here")
+    ours = results["qcs_embed"]
+    row = {"Network": f"{'-'.join(map(str, NETWORKS[name][0]))} {NETWORKS[name][1]}", "its SNR, dB": ours.snr}
+    row |= {"its flash": ours.flash, "its RAM": ours.ram, "CMSIS-NN s8": CMSIS_NN.get(core, {}).get(name)}
+    return row | {label: result.cycles for label, result in results.items()}
 
 
 def variable_rate_frame(source: Path) -> None:
@@ -204,14 +205,15 @@ def variable_rate_frame(source: Path) -> None:
     products = sum(layer.weights.size for layer in layers)
     source.write_text(TEMPLATES.from_string(PRODUCT).render(layers=layers))
     memory = np.random.default_rng(0).normal(0, INPUT_SCALE, cells(layers)).astype(np.int16)
-    print(f"\nA variable-rate frame: {len(layers)} layers, {products:,} weights")
+    rows = []
     for core in (*GCC, "rv32imc"):
         machine = Machine(next(product_images(source, core)), TARGETS[core])
         cycles = machine.call("infer", machine.allocate(memory.tobytes())).cycles
-        print(f"  {core:15}{cycles:>10,} cycles {cycles / products:6.2f} a weight {machine.flash:>7,} flash")
+        rows.append({"Core": core, "Cycles": cycles, "For each weight": cycles / products, "Flash": machine.flash})
+    publish("kernels-frame", {"Core": "", "Cycles": ",", "For each weight": ".2f", "Flash": ","}, rows)
     library = ctypes.CDLL(str(build_shared([source], source.with_suffix(SHARED_SUFFIX), INCLUDES, native=True)))
     seconds = min(timeit.repeat(lambda: library.repeat(memory.ctypes, 500), number=1, repeat=50)) / 500
-    print(f"  {'this machine':15}{seconds * 1e9:>10,.0f} ns, measured")
+    print(f"This machine takes {seconds * 1e9:,.0f} ns.")
 
 
 def main() -> None:
@@ -220,8 +222,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "network.c")
         for core in (*GCC, "rv32imc"):
-            for name in NETWORKS:
-                compare(name, core, source)
+            rows = [compare(name, core, source) for name in NETWORKS]
+            publish(f"kernels-{core}", COLUMNS | (PEER_COLUMNS if core in GCC else {}), rows)
         variable_rate_frame(source)
 
 
