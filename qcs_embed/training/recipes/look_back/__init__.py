@@ -67,6 +67,8 @@ def fit(problem: Problem) -> Trained | None:
         codec = fitting.codec(factor)
         return structs.replace(codec, steps=structs.replace(codec.steps, rms_limits=limits))
 
+    # The limits move the error, so the step is set once more.
+    fitting.settings = fitting.settings._replace(factor=fitting.settings.factor * land(problem, guarded))
     return Trained(guarded(1), guarded)
 
 
