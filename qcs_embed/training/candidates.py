@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from qcs_embed.codec.stage import Codec
 from qcs_embed.host.measure import RoundTrip
 from qcs_embed.options import DEFAULT_BUDGET
@@ -71,9 +69,10 @@ def land(
         misses[step_db] = miss
         if abs(miss) < CLOSE_DB or (miss < 0 and target.only_down):  # The default never takes a coarser step.
             break
-        if min(misses.values()) < 0 < max(misses.values()):  # Between two tries, even a steep error cannot overshoot.
-            steps = sorted(misses, key=misses.__getitem__)
-            step_db = float(np.interp(0, sorted(misses.values()), steps))
+        beyond = [(abs(step - step_db), step) for step, other in misses.items() if other * miss < 0]
+        if beyond:  # Between two tries on either side, even a steep error cannot overshoot.
+            nearest = min(beyond)[1]
+            step_db += (nearest - step_db) * miss / (miss - misses[nearest])
         else:
             step_db -= min(max(miss / slope, -LARGEST_TURN_DB), LARGEST_TURN_DB)
     good = [step for step, miss in misses.items() if miss < CLOSE_DB]

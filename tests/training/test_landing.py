@@ -16,3 +16,15 @@ def test_it_lands_however_steeply_the_error_follows_the_step(slope, right_db):
 
     problem = SimpleNamespace(target=SimpleNamespace(rms=1, only_down=False), round_trip=float, miss_db=miss_db)
     assert abs(miss_db(land(problem, float))) < CLOSE_DB
+
+
+def test_an_error_that_jumps_about_gives_the_coarsest_step_that_was_good():
+    misses, tried = iter([-1, 1, 2, -2, 3, -3]), []
+
+    def miss_db(factor):
+        tried.append((factor, next(misses)))
+        return tried[-1][1]
+
+    problem = SimpleNamespace(target=SimpleNamespace(rms=1, only_down=False), round_trip=float, miss_db=miss_db)
+    assert land(problem, float) == max(factor for factor, miss in tried if miss < 0)
+    assert len(dict(tried)) == len(tried)
