@@ -15,7 +15,7 @@ from qcs_embed.training.candidates import BUDGET_MARGIN, CLOSE_DB, MISSED_DB, Tr
 from qcs_embed.training.problem import Problem
 from qcs_embed.training.recipes import gateway
 from qcs_embed.training.split import excerpt
-from qcs_embed.verification.budgeting import cost_on_m4, overruns
+from qcs_embed.verification.budgeting import cost_on_m4, overruns, uses_of
 
 # Modules of recipes/, each with fit(problem) -> Trained | None. The network, which takes minutes, comes after.
 RECIPES = ("predictive", "transform", "look_back")
@@ -121,7 +121,7 @@ def judged(problem: Problem, trained: Trained) -> Candidate:
     codec, miss, bits = trained.codec, problem.miss_db(trip), trip.bits_per_sample / _cost_of_ends(problem, trip.model)
     built = cost_on_m4(trip.model, problem.validation_inputs[0])
     cycles = built.cycles / codec.frame_out
-    uses = BUDGET_MARGIN * np.array([cycles, built.flash, built.ram])
+    uses = BUDGET_MARGIN * uses_of(built, codec)
     excess = max(1.0, float((uses / allowance(problem)).max()))
     # A small miss either way is carried over to the asked error. More accuracy than that was not asked for.
     counted = max(miss, 0 if problem.target.only_down else -2 * CLOSE_DB)

@@ -6,6 +6,7 @@ import numpy as np
 
 DEFAULT_BOUND = 11  # times the RMS error: ordinary errors stay under it, so the bound costs next to no bits
 LEAST_RMS = 12**-0.5  # codes: what rounding to a code costs, so no step need be finer
+STEP_IN_RMS = 12**0.5  # of plain rounding
 EXACT_RMS = 0.25  # codes: stands for a channel whose bound is 0
 LEVEL_ROWS = 256  # a stretch's level is each channel's RMS about its own mean, over about this many rows
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from qcs_embed.codec.stage import Codec
 from qcs_embed.codegen import generator
 from qcs_embed.codegen.toolchain import TARGETS
 from qcs_embed.errors import InputError
@@ -28,15 +29,22 @@ def cost_on_m4(model: Model, rows: np.ndarray | None = None) -> Cost:
     return encoder.cost(typical, stimuli.hostile(model))
 
 
+def uses_of(cost: Cost, codec: Codec) -> np.ndarray:
+    """In a budget's terms: cycles for each sample, flash and RAM."""
+    return np.array([cost.cycles / codec.frame_out, cost.flash, cost.ram])
+
+
 def overruns(model: Model, cost: Cost, budget: Budget) -> list[str]:
     """Each limit that is broken, in words."""
-    uses = (
-        (cost.cycles / model.codec.frame_out, budget.cycles, "cycles a sample", "--max-cycles"),
-        (cost.flash, budget.flash, "bytes of flash", "--max-flash"),
-        (cost.ram, budget.ram, "bytes of RAM", "--max-ram"),
+    limits = (
+        (budget.cycles, "cycles a sample", "--max-cycles"),
+        (budget.flash, "bytes of flash", "--max-flash"),
+        (budget.ram, "bytes of RAM", "--max-ram"),
     )
     return [
-        f"{used:,.0f} {what} ({option} {limit:,.10g})" for used, limit, what, option in uses if limit and used > limit
+        f"{used:,.0f} {what} ({option} {limit:,.10g})"
+        for used, (limit, what, option) in zip(uses_of(cost, model.codec), limits, strict=True)
+        if limit and used > limit
     ]
 
 

@@ -5,12 +5,13 @@ from functools import partial
 import models
 import numpy as np
 import pytest
+from libraries import build_both
 from numpy.testing import assert_array_equal
 
 from qcs_embed import reference
-from qcs_embed.codegen import generator, toolchain
+from qcs_embed.codegen import generator
 from qcs_embed.errors import CheckError
-from qcs_embed.host import harness, native
+from qcs_embed.host import native
 from qcs_embed.verification import stimuli
 from qcs_embed.verification.compare import Expected, verify
 
@@ -44,10 +45,7 @@ def case(request, tmp_path_factory):
 )
 def test_c_gives_the_bits_of_the_reference(case, flags, tmp_path):
     model, folder, expected = case
-    encoder, decoder = (
-        harness.build_library(folder, "codec", side, tmp_path / (side + toolchain.SHARED_SUFFIX), flags)
-        for side in ("encoder", "decoder")
-    )
+    encoder, decoder = build_both(folder, tmp_path, flags)
     assert len(np.unique(expected.indices)) > 1
     assert expected.encoder_mismatches(native.Encoder(model, encoder)) == 0
     assert expected.decoder_mismatches(native.Decoder(model, decoder)) == 0

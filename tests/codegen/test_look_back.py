@@ -5,6 +5,7 @@ from functools import partial
 import look_back_models
 import numpy as np
 import pytest
+from libraries import build_both
 from look_back_models import pulses
 from msgspec.structs import replace
 from numpy.testing import assert_array_equal
@@ -41,10 +42,7 @@ def case(request, tmp_path_factory):
     hop, channels = model.codec.hop, model.codec.channels_in
     beats = pulses(60 * hop, channels, 2 * hop + 9)
     rows = np.vstack([beats, beats[: 20 * hop] // 30, stimuli.typical(model, 30), stimuli.hostile(model), beats])
-    encoder, decoder = (
-        harness.build_library(folder, "codec", side, folder / (side + toolchain.SHARED_SUFFIX), ("-O0", *CHECKED))
-        for side in ("encoder", "decoder")
-    )
+    encoder, decoder = build_both(folder, folder, ("-O0", *CHECKED))
     return (
         model,
         folder,

@@ -6,6 +6,7 @@ from functools import cache, partial
 import msgspec
 import numpy as np
 import pytest
+from libraries import build_both
 from numpy.testing import assert_array_equal
 from predictive_models import predictive, signal
 
@@ -47,10 +48,7 @@ def test_c_gives_the_bits_of_the_reference_and_keeps_the_bound(shape, tmp_path):
     expected = expected_of(shape)
     model, rng = expected.model, np.random.default_rng(0)
     generator.write(generator.sources(model), tmp_path)
-    encoder, decoder = (
-        harness.build_library(tmp_path, "codec", side, tmp_path / (side + toolchain.SHARED_SUFFIX), CHECKED)
-        for side in ("encoder", "decoder")
-    )
+    encoder, decoder = build_both(tmp_path, tmp_path, CHECKED)
     assert expected.encoder_mismatches(native.Encoder(model, encoder)) == 0
     assert expected.decoder_mismatches(native.Decoder(model, decoder)) == 0
 

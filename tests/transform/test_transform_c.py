@@ -5,6 +5,7 @@ from functools import cache, partial
 import models
 import numpy as np
 import pytest
+from libraries import build_both
 from numpy.testing import assert_array_equal
 from transform_models import model as random_model
 
@@ -70,10 +71,7 @@ def test_c_gives_the_bits_of_the_reference(kind, flags, tmp_path):
     expected = expected_of(kind)
     model = expected.model
     generator.write(generator.sources(model), tmp_path)
-    encoder, decoder = (
-        harness.build_library(tmp_path, "codec", side, tmp_path / (side + toolchain.SHARED_SUFFIX), flags)
-        for side in ("encoder", "decoder")
-    )
+    encoder, decoder = build_both(tmp_path, tmp_path, flags)
     assert len(np.unique(expected.indices)) > 10
     assert expected.encoder_mismatches(native.Encoder(model, encoder)) == 0
     assert expected.decoder_mismatches(native.Decoder(model, decoder)) == 0

@@ -9,7 +9,7 @@ import numpy as np
 from qcs_embed.gateway.outputs.json_lines import written_in
 from qcs_embed.gateway.outputs.rows import interleaved, marks_of, microseconds, texts
 from qcs_embed.gateway.records import Record, Written
-from qcs_embed.support.tabular import as_text
+from qcs_embed.support.tabular import as_text, from_text
 from qcs_embed.support.wording import plain
 
 FIELDS = (
@@ -69,6 +69,4 @@ class CsvLines:
             cells = dict(zip(FIELDS, next(csv.reader([line.decode()])), strict=False))
         except (UnicodeDecodeError, csv.Error):
             return None
-        if as_text(cells.get("device", "")[1:]) == cells.get("device"):
-            cells["device"] = cells["device"][1:]
-        return written_in(cells)
+        return written_in(cells | {"device": from_text(cells.get("device", ""))})

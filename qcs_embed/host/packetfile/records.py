@@ -12,7 +12,7 @@ from qcs_embed.errors import InputError
 from qcs_embed.host.packetfile import spellings
 from qcs_embed.host.packetfile.stored import DAMAGED, Line, StoredPacket, seconds_since_1970
 from qcs_embed.host.uplinks import STILL_ENCRYPTED, Envelope
-from qcs_embed.support.tabular import as_text
+from qcs_embed.support.tabular import from_text
 
 LONGEST_DOCUMENT = 1 << 28  # characters of JSON that is not one message a line, and so is read whole
 _JSON_ERRORS = msgspec.DecodeError, RecursionError
@@ -139,9 +139,7 @@ def read_table(lines: Iterable[Line]) -> Iterator[StoredPacket]:
         elif header:
             record = dict(zip(header.names, map(str.strip, _cells(text, header.separator)), strict=False))
             if record.get("packet"):
-                device = record.get("device", "")
-                if as_text(device[1:]) == device:  # the apostrophe only kept a spreadsheet from running it
-                    record["device"] = device[1:]
+                record["device"] = from_text(record.get("device", ""))
                 found = True
                 yield _from_record(number, record)
     if not found:

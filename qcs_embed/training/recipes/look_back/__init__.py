@@ -14,7 +14,8 @@ from qcs_embed.training import tuning
 from qcs_embed.training.candidates import Trained, allowance, land
 from qcs_embed.training.problem import Problem
 from qcs_embed.training.recipes.look_back import runs, shapes
-from qcs_embed.training.recipes.look_back.fitting import STEP_IN_RMS, Fitting, plain_steps
+from qcs_embed.training.recipes.look_back.fitting import Fitting, plain_steps
+from qcs_embed.training.target import STEP_IN_RMS
 from qcs_embed.verification.budgeting import cost_on_m4
 
 # At an effort of 1. Turns and samples each go with the square root of the effort, since gains fall off quickly.

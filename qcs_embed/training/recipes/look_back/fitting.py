@@ -16,8 +16,8 @@ from qcs_embed.training.recipes.look_back.learner import Learner
 from qcs_embed.training.recipes.look_back.shapes import Shape
 from qcs_embed.training.recipes.look_back.trial import Outcome, Trial
 from qcs_embed.training.split import excerpt
+from qcs_embed.training.target import STEP_IN_RMS
 
-STEP_IN_RMS = math.sqrt(12)  # of plain rounding
 LANDING_SAMPLES = 300_000
 ERROR_SLOPE = 1.5  # the squared error grows with this power of the step: under 2, since zeros keep their error
 RATE_SLOPE = 0.75  # at low rates, bits fall with this power of the squared error...

@@ -20,7 +20,7 @@ from qcs_embed.training.recipes.predictive.search import Search, Step
 from qcs_embed.training.recipes.predictive.steps import tolerances
 from qcs_embed.training.recipes.predictive.trials import Bench, Trial
 from qcs_embed.training.target import Target
-from qcs_embed.verification.budgeting import cost_on_m4
+from qcs_embed.verification.budgeting import cost_on_m4, uses_of
 
 HEADER_BYTES = 7  # of a packet, about
 FRAMES_IN_PACKET = 16  # the frame that overflows a packet is coded twice, and leaves a gap
@@ -74,7 +74,7 @@ def _fits_when_built(problem: Problem, step: Step) -> bool:
     # Larger errors take more cycles, so the budget must hold on the roughest recording.
     roughest = max(problem.validation_inputs, key=lambda x: np.log1p(np.abs(np.diff(x.astype(float), axis=0))).mean())
     cost = cost_on_m4(problem.model(step.codec), roughest)
-    return bool((np.array([cost.cycles / step.codec.frame_in, cost.flash, cost.ram]) <= allowance(problem)).all())
+    return bool((uses_of(cost, step.codec) <= allowance(problem)).all())
 
 
 def _on_grids(problem: Problem) -> tuple[Target, Grid]:

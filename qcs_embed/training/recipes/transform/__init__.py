@@ -13,7 +13,7 @@ from qcs_embed.training.recipes.transform import excerpts, search, steps, trials
 from qcs_embed.training.recipes.transform.search import Search
 from qcs_embed.training.recipes.transform.shapes import Shape
 from qcs_embed.training.recipes.transform.trials import COSTLY_GUARD, LARGEST_FACTOR, Fitter, Trial
-from qcs_embed.verification.budgeting import cost_on_m4
+from qcs_embed.verification.budgeting import cost_on_m4, uses_of
 
 # At an effort of 1. Each goes with the square root of the effort, since gains fall off quickly.
 PILOT_SAMPLES, FINAL_SAMPLES = 300_000, 2_500_000
@@ -76,8 +76,7 @@ def _uses(problem: Problem, codec: TransformCodec, estimate: np.ndarray, allowed
     """Cycles, flash and RAM: from built code, unless the estimate leaves no doubt."""
     if (estimate < allowed * SURELY_WITHIN).all():
         return estimate
-    built = cost_on_m4(problem.model(codec), problem.validation_inputs[0])
-    return np.array([built.cycles / codec.frame_out, built.flash, built.ram])
+    return uses_of(cost_on_m4(problem.model(codec), problem.validation_inputs[0]), codec)
 
 
 def _rescaled(problem: Problem, trial: Trial, factor: float) -> TransformCodec:

@@ -25,9 +25,8 @@ from qcs_embed.codec.transform.scaling import (
 )
 from qcs_embed.training.recipes.transform import tables
 from qcs_embed.training.recipes.transform.excerpts import Framed
-from qcs_embed.training.target import EXACT_RMS, LEAST_RMS, Target
+from qcs_embed.training.target import EXACT_RMS, LEAST_RMS, STEP_IN_RMS, Target
 
-STEP_IN_RMS = 12**0.5
 BOUND_IN_RMS = 2.3  # at the least: errors are near Gaussian, so 2% of the samples then need a correction
 SPACING, SPACING_DOWN = 4, 5  # gains of 1.5 dB where the level rules, and of 3 dB where it only sets a limit
 LEEWAY_IN_SPREADS = (

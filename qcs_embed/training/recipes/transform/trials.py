@@ -15,12 +15,15 @@ from qcs_embed.codec.transform.mix import Mix
 from qcs_embed.codec.transform.quantizers import ONE, Rounding, Trellis
 from qcs_embed.codec.transform.scaling import Setting
 from qcs_embed.codec.transform.signal_path import SignalPath
+from qcs_embed.model.packet import MOST_FRAMES
 from qcs_embed.reference.bodies import NEXT_FRAME_BITS_PER_BYTE
+from qcs_embed.reference.sender import LARGE_PACKET
 from qcs_embed.training.candidates import BUDGET_MARGIN, allowance
 from qcs_embed.training.problem import Problem
 from qcs_embed.training.recipes.transform import excerpts, level_coder, mixing, quantizer, shapes, steps, tables
 from qcs_embed.training.recipes.transform.excerpts import Framed, Stretch
 from qcs_embed.training.recipes.transform.shapes import Load, Sensor, Shape
+from qcs_embed.training.target import STEP_IN_RMS
 
 LANDING_ROUNDS, CLOSE_ERROR = 8, 0.02  # a share of the squared error; the rest is carried over at BIT_PRICE
 STEP_FOR_ERROR = 0.62  # the step goes with this power of the squared error: over 1/2, since zeros keep theirs
@@ -33,7 +36,6 @@ COSTLY_GUARD = 0.05  # from this share of the bits on, the bound rules, and a fi
 GAP_CLASSES = 31  # up to the longest frame
 PACKET_BITS, SMALL_PACKET_BITS, PART_BITS = 72, 48, 28  # what the packet layer adds, roughly
 WRITTEN_AGAIN = 0.4  # the share of packets that end on a frame which was tried and did not fit
-SMALL_PACKET, MOST_FRAMES = 112, 1024
 
 
 class Levels(NamedTuple):
@@ -123,7 +125,7 @@ class Fitter:
             levels = fitted.quantize(scaled, coarse, LARGEST_LEVEL[32])
             fitted = quantizer.refitted(fitted, scaled, levels, coarse)
             errors = np.square((scaled - fitted.restore(levels, coarse)) * norms).mean((1, 2))
-            error = max(np.average(errors, weights=weights) * (factor * steps.STEP_IN_RMS) ** 2, 1e-3)
+            error = max(np.average(errors, weights=weights) * (factor * STEP_IN_RMS) ** 2, 1e-3)
             better = min(factor * error**-STEP_FOR_ERROR, largest) if lands else factor
             if number and abs(math.log(better / factor)) < CLOSE_ERROR:
                 return fitted, better
@@ -133,7 +135,7 @@ class Fitter:
     def _packets(self, shape: Shape, bits: np.ndarray, opens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each frame's age in its packet, and the bits that the packet layer adds to it."""
         size = self.sensor.packet
-        header = SMALL_PACKET_BITS if size < SMALL_PACKET else PACKET_BITS
+        header = SMALL_PACKET_BITS if size < LARGE_PACKET else PACKET_BITS
         room = 8 * size - header
         most = (self.problem.max_delay(shape.hop, shape.span) or MOST_FRAMES * shape.hop) // shape.hop
         ages, age, used, last = [], 0, math.inf, 0.0
@@ -186,7 +188,7 @@ def _bits_for_the_miss(sample: Levels, sparse_guard: SparseGuard, weights: np.nd
     """What the wanted error would cost more. It is reckoned in steps, where the price of a bit is known."""
     step_squares = 4 ** (sample.path.scaling.steps(sample.settings.gains) / OCTAVE)
     error = weights @ (np.square(sparse_guard.corrected(sample.errors)).sum(-1) / step_squares).sum(-1)
-    wanted = (sample.factor * steps.STEP_IN_RMS) ** -2
+    wanted = (sample.factor * STEP_IN_RMS) ** -2
     return wanted * math.log(max(error, 1e-9) / wanted) / quantizer.BIT_PRICE
 
 
