@@ -77,34 +77,30 @@ def _as_clock(column: Column, values: np.ndarray, is_first: bool) -> Clock | Non
     """The less a column's name says so, the more its values must."""
     words, unit = words_of(column.name), column.unit.casefold()
     head = values[np.isfinite(values)][:JUDGED_ROWS].astype(np.float64)
+    if len(head) < 2:
+        return None
     hints_time = (bool(SHORT_TIME_WORDS.intersection(words)) and not unit) or unit in SECONDS_IN
-    is_unix = len(head) > 1 and _unix_tick(head) is not None
+    is_unix, is_bare_first = _unix_tick(head) is not None, is_first and not column.name
     if TIME_NAME.search(" ".join(words)) or (is_unix and (hints_time or not column.name)):
         return _as_time(column, values)
-    is_bare_first = is_first and not column.name
     is_measured = re.fullmatch(UNIT, column.unit)  # a current named I is no index
     if not (hints_time or is_unix or is_measured) and _counts(head, words, is_bare_first):
-        span = float(np.nanmax(values) - np.nanmin(values) + 1)
-        ticks = _unwrapped(values, [span]) / np.diff(head)[np.diff(head) > 0].min()
-        return Clock(column, ticks, is_index=True, cycle=span if np.diff(head).min() < 0 else 0)
+        span, steps = float(np.nanmax(values) - np.nanmin(values) + 1), np.diff(head)
+        ticks = _unwrapped(values, [span]) / round(shortest_common_step(steps[steps > 0]))
+        return Clock(column, ticks, is_index=True, cycle=span if steps.min() < 0 else 0)
     head = _unwrapped(head, TIMER_SPANS)
-    may_be_time = hints_time or is_unix or (is_bare_first and np.sum(np.diff(head) > 0) >= 0.95 * (len(head) - 1))
+    may_be_time = hints_time or is_unix or (is_bare_first and np.mean(np.diff(head) > 0) >= 0.95)
     return _as_time(column, values) if may_be_time and rises_evenly(head) else None
 
 
 def _counts(head: np.ndarray, words: list[str], is_bare_first: bool) -> bool:
-    """Whether a column counts in ones, perhaps with skips and new starts. A named index may count in other steps."""
-    if len(head) < 2 or (head % 1).any() or np.ptp(head) < min(3, len(head) - 1):
+    """Whether a column counts in ones, perhaps with skips and new starts. A named index need only rise evenly."""
+    if (head % 1).any() or np.ptp(head) < min(3, len(head) - 1):
         return False
-    steps = np.diff(_unwrapped(head, [np.ptp(head) + 1]))
-    says_index = bool(INDEX_NAME.search(" ".join(words)))
-    counts_evenly = (says_index or "count" in words or "cnt" in words) and np.ptp(steps) == 0 and steps[0] > 0
-    counts_packets = says_index and np.isin(steps, (0, 1)).all() and steps.sum() >= FEWEST_ROWS
-    if counts_evenly or counts_packets:
-        return True
-    if len(head) < FEWEST_ROWS and not says_index:
-        return is_bare_first and bool((steps == 1).all())
-    return bool(np.mean(steps == 1) >= (0.3 if says_index or is_bare_first else 0.8) and np.mean(steps > 0) >= 0.9)
+    head, says_index = _unwrapped(head, [np.ptp(head) + 1]), bool(INDEX_NAME.search(" ".join(words)))
+    steps, is_likely = np.diff(head), says_index or is_bare_first
+    in_ones = np.mean(steps == 1) >= (0.3 if is_likely else 0.8) and np.mean(steps > 0) >= 0.9
+    return bool(in_ones and (is_likely or len(head) >= FEWEST_ROWS)) or (says_index and rises_evenly(head))
 
 
 def _with_parts(clocks: list[Clock], table: Table) -> list[Clock]:

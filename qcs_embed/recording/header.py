@@ -13,7 +13,6 @@ from qcs_embed.recording.preamble import stated_rate
 from qcs_embed.recording.table import Column, Kind, name_columns
 from qcs_embed.recording.titles import INDEX_NAME, LIKE_A_UNIT, TIME_NAME, UNIT_WORD
 
-EXPONENT = re.compile(r"[+-]?\d*\.?\d+[eE][+-]?\d+")
 LISTED_NAMES = re.compile(
     r"\b(?:col(?:umn)?s?|fields|layout|format|header|names|labels|channels)[\"']?\s*[:=]\s*(?:\[(.*?)\]|(.*))", re.I
 )
@@ -79,7 +78,7 @@ def _count_units(cells: Sequence[str]) -> int:
 def _describes(cells: Sequence[str], higher: Sequence[str]) -> bool:
     """Whether a line holds the units or settings of the names above it."""
     filled = [cell for cell in cells if cell]
-    if 2 * _count_units(filled) > len(filled) or len(filled) < len(cells) - 1 or any(map(EXPONENT.fullmatch, filled)):
+    if 2 * _count_units(filled) > len(filled) or len(filled) < len(cells) - 1:
         return True
     has_unit = any(UNIT_WORD.fullmatch(c) and (len(c) > 1 or c in "s%") for c in filled)  # "A" may be a name
     return len(higher) == len(cells) and _are_names(higher) and (has_unit or len(set(cells)) < len(cells))

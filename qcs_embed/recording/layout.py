@@ -102,6 +102,13 @@ def is_labelled(cells: Sequence[str], kinds: Sequence[Kind]) -> bool:
     return kinds[0] != Kind.TEXT and bool(cells) and cells[0][:1].isalpha() and kind_of(cells[0]) == Kind.TEXT
 
 
+def is_cut_off(line: str, dialect: Dialect, kinds: Sequence[Kind]) -> bool:
+    cells = dialect.split(line.rstrip("\ufffd"))
+    found = [kind_of(cell) for cell in cells]
+    is_whole = found.count(Kind.NUMBER) >= kinds.count(Kind.NUMBER)
+    return not is_whole and bool(cells) and found[0] in (Kind.NUMBER, Kind.TIME)
+
+
 def _is_numbered_header(cells: list[str], below: str, kinds: Sequence[Kind]) -> bool:
     """Such as "0,1,2" or ",0,1" from pandas, or "time,1,2" from an oscilloscope."""
     numbers = [str(number) for number in range(len(cells))]

@@ -16,6 +16,7 @@ from qcs_embed.support.wording import counted
 
 STATED_RATE_TOLERANCE = 0.1  # a short run of a host's stamps gives the rate no better than this
 SLOWER_ROWS = 16  # this many equal gaps in a row are another rate
+LOST_COUNT = 1.75  # a lost row doubles an index's step. A count that several kinds of packet share varies by less
 STRAIGHTNESS = 0.005  # of its range: a column that only its values show to be time strays no further from a line
 
 
@@ -33,7 +34,7 @@ def find_timing(table: Table, clocks: Sequence[Clock], options: ReadOptions) -> 
         return Timing(*_sample_rate(table, None, None, options), np.empty(0, int))
     clock, index = clocks[0], next((each for each in clocks if each.is_index), None)
     counts = np.diff(index.ticks) if index else np.empty(0)
-    by_index = Spacing(1.0, (counts > 1) | (counts < 0), True)
+    by_index = Spacing(1.0, (counts > LOST_COUNT) | (counts < 0), True)
     spacing = by_index if clock.is_index else _spacing(table, clock, None if by_index.gaps.any() else index, options)
     jumps = _jumps(table, clock, spacing, options)
     if index and not spacing.exact:  # the index shows what the stamps are too rough for

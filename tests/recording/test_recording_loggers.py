@@ -144,6 +144,27 @@ def test_settings_that_look_like_rows_need_skip_rows(load, above, skip):
     assert_allclose(load(above + PLAIN, skip_rows=skip).segments, [np.column_stack([X, Y])])
 
 
+@pytest.mark.parametrize("split", [False, True])
+def test_bare_settings_above_a_bare_column_need_skip_rows(load, split):
+    text = "wrist 1\n23-Jan-2018\n13:58\n4\n00\nV664055\n" + lines("{x}")
+    with pytest.raises(InputError, match=r"(?s)line 6 has words.*--skip-rows N.*--skip-rows 0 --split-at-gaps"):
+        load(text, split_at_gaps=split)
+    assert_allclose(load(text, skip_rows=6).segments, [X[:, None]])
+    assert [len(segment) for segment in load(text, skip_rows=0, split_at_gaps=True).segments] == [2, 60]
+
+
+@pytest.mark.parametrize(("form", "cut"), [("{x},{y:.2f}", 1), ("{x},{y:.2f}", 3), ("{x},{y:.0f}", 1)])
+def test_last_line_cut_within_a_number_is_dropped(load, form, cut):
+    text = lines(form).rstrip()
+    assert load(text).rows == 60
+    recording = load(text[:-cut])
+    assert (recording.rows, recording.notes) == (59, ("cut-off last line dropped",))
+
+
+def test_short_last_number_is_whole_where_numbers_are_not_padded(load):
+    assert load(PLAIN + "20.5,5").segments[0][-1].tolist() == [20.5, 5]
+
+
 @pytest.mark.parametrize("above", ["pond,north,day one\n", "Run one, bench A, by Bob\n"])
 def test_title_with_a_cell_for_each_column(load, above):
     assert load(above + "t,a,b\n" + lines("{ms},{x},{y}")).names == ("a", "b")

@@ -210,11 +210,17 @@ def test_zone_in_the_title(load):
         ("count", np.arange(300)),
         ("pkt", np.arange(300) % 16),
         ("packet", np.arange(300) // 12),
+        ("Packet number", 3 * np.arange(300) + 2 * (np.arange(300) // 64)),
     ],
 )
 def test_second_clock_or_counter_is_no_channel(load, title, second):
     recording = load(f"time_ms,{title}", 10 * np.arange(300), second)
     assert (recording.names, recording.sample_rate) == (("x",), 100)
+
+
+def test_lost_row_shows_in_a_count_that_other_packets_share(load):
+    rows = np.delete(np.arange(300), 100)
+    assert_split_exactly(load("Packet number", 3 * rows + 2 * (rows // 64), rows=rows, split_at_gaps=True), rows)
 
 
 def test_dates_beside_a_finer_uptime(load):
