@@ -11,6 +11,12 @@
 #define QCS_STATE_KINDS (QCS_TRELLIS ? 2u : 1u)
 #define QCS_LEVEL_SCALES (QCS_COUNT(qcs_level_tables) / QCS_STATE_KINDS - QCS_WAITING_TABLES)
 
+#if defined(__clang__) && !QCS_WRITES
+#define QCS_UNROLL_GROUP QCS_PRAGMA(unroll) /* a gateway can spare the code */
+#else
+#define QCS_UNROLL_GROUP QCS_UNROLL_BY(2)
+#endif
+
 /* A channel on its way through the coder. */
 typedef struct {
     qcs_coder *coder;
@@ -100,7 +106,7 @@ QCS_APART void qcs_code_group(qcs_pass *pass, unsigned first, int waiting)
     qcs_find_known(&known, pass->frame, base, first);
     inputs[QCS_LAST] = qcs_level_input(pass->sizes[QCS_GROUP - 1]);
     inputs[QCS_SECOND_LAST] = qcs_level_input(pass->sizes[QCS_GROUP - 2]);
-    QCS_UNROLL_BY(2)
+    QCS_UNROLL_GROUP
     for (unsigned n = 0; n < QCS_GROUP; n++) {
         inputs[QCS_LAST_EIGHT] = qcs_level_input(recent);
         qcs_known_inputs(inputs, &known, pass->frame, base + first, n);

@@ -1,5 +1,6 @@
 """Builds generated C together with firmware/harness/, through which Python and the emulator call it."""
 
+import functools
 import hashlib
 import os
 import platform
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
+from qcs_embed import modelfile
 from qcs_embed.codegen import generator, toolchain
 from qcs_embed.limits import MAX_PACKET
 from qcs_embed.model import Model
@@ -43,10 +45,8 @@ def build_image(folder: Path, name: str, target: toolchain.Target, output: Path)
 
 def cached_library(model: Model, side: str) -> Path:
     """Compiles once for each model, release and kind of CPU."""
-    texts = generator.sources(model)
-    harness = [path.read_text("utf-8") for path in sorted(generator.FIRMWARE.glob("harness/*"))]
     machine = platform.machine(), np.show_config("dicts").get("SIMD Extensions"), os.environ.get("QCS_CC")
-    key = hashlib.sha256(repr((texts, harness, machine)).encode()).hexdigest()[:32]
+    key = hashlib.sha256(_release() + repr(machine).encode() + modelfile.dumps(model)).hexdigest()[:32]
     cache = Path(os.environ.get("QCS_CACHE") or platformdirs.user_cache_dir("qcs_embed"))
     folder = cache / f"{key}-{side}"
     for library in folder.glob(f"*{toolchain.SHARED_SUFFIX}"):
@@ -54,9 +54,17 @@ def cached_library(model: Model, side: str) -> Path:
             return library
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache) as work:
-        generator.write(texts, Path(work))
+        generator.write(generator.sources(model), Path(work))
         built = build_library(Path(work), generator.DEFAULT_NAME, side, Path(work, side + toolchain.SHARED_SUFFIX))
         return built.replace(folder / _name_by_content(built))
+
+
+@functools.cache
+def _release() -> bytes:
+    """A digest of all that makes a model's C, which is far quicker to take than to generate that C."""
+    python = Path(modelfile.__file__).parent.rglob("*.py")
+    paths = sorted([*python, *generator.FIRMWARE.rglob("*.[ch]"), *generator.TEMPLATES.rglob("*.j2")])
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()
 
 
 def _name_by_content(library: Path) -> str:
