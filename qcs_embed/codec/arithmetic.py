@@ -68,6 +68,11 @@ def worst_accumulator(weights: np.ndarray, bias: np.ndarray) -> int:
     return int((32768 * np.abs(weights.astype(np.int64)).sum(1) + np.abs(bias.astype(np.int64))).max())
 
 
+def bit_length(values: np.ndarray) -> np.ndarray:
+    """Of numbers from 0 to 2**53, which a float holds exactly. It is as wide as they are, and at least 32 bits."""
+    return np.frexp(values)[1].astype(np.result_type(values, np.int32), copy=False)
+
+
 def saturate(values: np.ndarray) -> np.ndarray:
     return np.clip(values, -32768, 32767).astype(np.int16)
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from qcs_embed.codec.arithmetic import bit_length
+
 LEVELS_PER_OCTAVE = 4
 
 
@@ -13,11 +15,6 @@ def wrap(values: np.ndarray, bits: int) -> np.ndarray:
 def clamp(values: np.ndarray, bits: int) -> np.ndarray:
     """The nearest signed number of that many bits."""
     return np.maximum(np.minimum(values, (1 << bits - 1) - 1), -(1 << bits - 1))
-
-
-def bit_length(values: np.ndarray) -> np.ndarray:
-    """Of numbers from 0 to 2**53, which a float holds exactly."""
-    return np.frexp(values)[1].astype(np.int64)
 
 
 def level_of(values: np.ndarray) -> np.ndarray:

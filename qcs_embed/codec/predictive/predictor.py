@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qcs_embed.codec.arithmetic import bit_length
 from qcs_embed.codec.checks import need, need_array
-from qcs_embed.codec.predictive.integers import bit_length, clamp, wrap
+from qcs_embed.codec.predictive.integers import clamp, wrap
 from qcs_embed.codec.stage import Stage
 
 WEIGHT_BITS = {16: 12, 32: 24}  # fraction bits of a weight, by the bits of a sample

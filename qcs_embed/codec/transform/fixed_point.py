@@ -5,6 +5,8 @@ Transform values are int32 and wrap. Both ends wrap alike, so the guard corrects
 
 import numpy as np
 
+from qcs_embed.codec.arithmetic import bit_length
+
 FRACTION = 10  # bits of a coefficient below one quantizer step
 OCTAVE = 64  # an exponent e stands for the factor 2^(e / OCTAVE)
 MANTISSAS = np.rint(2 ** (14 + np.arange(OCTAVE) / OCTAVE)).astype(np.int16)
@@ -20,11 +22,6 @@ def scale(values: np.ndarray, exponents: np.ndarray | int) -> np.ndarray:
     whole, part = np.divmod(np.asarray(exponents, np.int32), OCTAVE)
     left, right = np.maximum(whole + 2, 0), np.maximum(-2 - whole, 0)
     return times(values.astype(np.int32) << left, MANTISSAS[part]) + (np.int32(1) << right >> 1) >> right
-
-
-def bit_length(values: np.ndarray) -> np.ndarray:
-    """Of numbers from 0 to 2^53."""
-    return np.frexp(values)[1]
 
 
 def compand(values: np.ndarray) -> np.ndarray:

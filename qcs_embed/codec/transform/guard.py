@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qcs_embed.codec.arithmetic import bit_length
 from qcs_embed.codec.bits import Malformed
 from qcs_embed.codec.checks import need_array
 from qcs_embed.codec.rangecoder import RangeReader, RangeWriter
 from qcs_embed.codec.stage import Stage
 from qcs_embed.codec.transform import numbers
-from qcs_embed.codec.transform.fixed_point import bit_length
 
 LARGEST_BOUND = 2**29
 # Misses come in clusters, so each number's table depends on the one before: on how many of these it passes.

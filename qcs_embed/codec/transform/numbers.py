@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from qcs_embed.codec.arithmetic import bit_length
 from qcs_embed.codec.checks import need, need_array
 from qcs_embed.codec.rangecoder import RangeReader, RangeWriter
-from qcs_embed.codec.transform.fixed_point import bit_length
 
 PAIRS = 1 << 14  # a table counts the range coder's slots in pairs
 CLASS_BITS = 6

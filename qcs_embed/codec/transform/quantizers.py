@@ -8,9 +8,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from qcs_embed.codec.arithmetic import bit_length
 from qcs_embed.codec.checks import need, need_array
 from qcs_embed.codec.stage import Stage
-from qcs_embed.codec.transform.fixed_point import FRACTION, OCTAVE, bit_length, compand, scale
+from qcs_embed.codec.transform.fixed_point import FRACTION, OCTAVE, compand, scale
 
 GROUP = 8  # coefficients that are skipped together if all are small
 ACTIVITIES = 12  # classes of the neighbours' size

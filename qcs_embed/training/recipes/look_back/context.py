@@ -1,4 +1,4 @@
-"""The small network that gives the odds of each class. It is too small to be worth importing torch for."""
+"""The small network that gives the odds of each class."""
 
 import math
 
@@ -7,12 +7,11 @@ import numpy as np
 from qcs_embed.codec.arithmetic import Layer
 from qcs_embed.codec.look_back.scales import BIT
 from qcs_embed.codec.look_back.stages import FEATURES, TRAITS, Layout
+from qcs_embed.training.adam import Adam
 from qcs_embed.training.recipes.look_back.lowering import integer_layer
 
 HIDDEN = 24  # more save less than their cycles do in the search
 BATCH = 256
-DECAY = 0.01  # keeps the network modest about subjects that it has not seen
-MOMENTUM, SMOOTHING = 0.9, 0.99  # Adam's
 MIDDLE = 1.0  # taken from each feature, in bits, so that the inputs lie about zero
 TRAIT_SCALE, HIDDEN_SCALE = 64, 128  # integers for each 1.0
 MEASURED = FEATURES - 2 * TRAITS
@@ -20,11 +19,11 @@ MEASURED = FEATURES - 2 * TRAITS
 
 class Context:
     def __init__(self, rng: np.random.Generator, classes: int) -> None:
-        self._rng, self._steps = rng, 0
+        self._rng = rng
         shapes = {(FEATURES, HIDDEN): 0.15, (HIDDEN,): 0, (HIDDEN, classes): 0.02}
         self._weights = [rng.normal(0, size, shape) for shape, size in shapes.items()]
         self._weights += [np.zeros(classes), rng.normal(0, 0.3, (classes + 1, TRAITS))]
-        self._means, self._squares = ([np.zeros_like(one) for one in self._weights] for _ in range(2))
+        self._adam = Adam(self._weights)
 
     def _gradients(self, measured: np.ndarray, neighbours: np.ndarray, classes: np.ndarray) -> list[np.ndarray]:
         first, first_bias, second, second_bias, traits = self._weights
@@ -42,14 +41,7 @@ class Context:
         measured = blocks["features"][:, :MEASURED] / BIT - MIDDLE
         neighbours = np.stack([blocks["class_before"], blocks["class_beside"]], 1)
         for picks in self._rng.integers(len(blocks), size=(steps, BATCH)):
-            self._steps += 1
-            gradients = self._gradients(measured[picks], neighbours[picks], classes[picks])
-            for weights, gradient, mean, square in zip(
-                self._weights, gradients, self._means, self._squares, strict=True
-            ):
-                mean += (1 - MOMENTUM) * (gradient - mean)
-                square += (1 - SMOOTHING) * (gradient**2 - square)
-                weights -= rate * (mean / np.sqrt(square / (1 - SMOOTHING**self._steps) + 1e-12) + DECAY * weights)
+            self._adam.step(self._gradients(measured[picks], neighbours[picks], classes[picks]), rate)
 
     def lowered(self, layout: Layout) -> tuple[np.ndarray, Layer, Layer]:
         """The traits, the hidden layer and the logits."""

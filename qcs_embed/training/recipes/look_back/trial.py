@@ -14,8 +14,7 @@ import numpy as np
 from qcs_embed.codec.look_back.constants import Parts
 from qcs_embed.codec.look_back.stages import FEATURES
 from qcs_embed.codegen import generator, toolchain
-
-HEADER_BYTES = 7  # near enough: the landing uses real packets
+from qcs_embed.reference.sender import usual_header_bits
 
 
 class Outcome(NamedTuple):
@@ -36,7 +35,8 @@ class Trial:
     """Serves every codec with the same `Parts.sizes`."""
 
     def __init__(self, parts: Parts, packet: int, most_windows: int) -> None:
-        self._room, self._most_windows = max(1, packet - HEADER_BYTES), most_windows
+        self._header_bytes = round(usual_header_bits(packet) / 8)
+        self._room, self._most_windows = max(1, packet - self._header_bytes), most_windows
         template = generator.environment().get_template("look_back_trial.c.j2")
         includes = [f"-I{generator.FIRMWARE / name}" for name in ("common", "encoder", "look_back")]
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as work:
@@ -72,7 +72,7 @@ class Trial:
             windows = len(run) // hop
             outputs = (ctypes.c_void_p(array.ctypes.data) for array in (blocks[done:], squares))
             size += self._library.qcs_trial_run(
-                self._pointer(run), windows, self._room, HEADER_BYTES, self._most_windows, *outputs
+                self._pointer(run), windows, self._room, self._header_bytes, self._most_windows, *outputs
             )
             done += windows * parts.channels
         return Outcome(8 * size / (done * hop), squares * parts.channels / (done * hop), blocks)

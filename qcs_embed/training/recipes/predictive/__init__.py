@@ -11,6 +11,7 @@ from qcs_embed.codec.predictive import PredictiveCodec
 from qcs_embed.codec.predictive.entropy import SYMBOLS, TABLES
 from qcs_embed.codec.predictive.grid import Grid
 from qcs_embed.codec.predictive.quantizer import LONGEST_STRETCH
+from qcs_embed.reference.sender import usual_header_bits
 from qcs_embed.training.candidates import USUAL_SLOPE, Trained, allowance, land
 from qcs_embed.training.problem import Problem
 from qcs_embed.training.recipes.predictive import traces
@@ -22,7 +23,6 @@ from qcs_embed.training.recipes.predictive.trials import Bench, Trial
 from qcs_embed.training.target import Target
 from qcs_embed.verification.budgeting import cost_on_m4, uses_of
 
-HEADER_BYTES = 7  # of a packet, about
 FRAMES_IN_PACKET = 16  # the frame that overflows a packet is coded twice, and leaves a gap
 FEWEST_FRAME_SAMPLES, MOST_FRAME_SAMPLES = 32, 64
 EXCERPT_SAMPLES, LEAST_EXCERPT_ROWS = 1536, 24  # a trial takes a step of NumPy for each sample of an excerpt
@@ -94,7 +94,7 @@ def _on_grids(problem: Problem) -> tuple[Target, Grid]:
 def _bench(problem: Problem, target: Target, grid: Grid, bits: float, effort: float) -> Bench | None:
     """For a codec of about this many bits a sample. None if the window or the data do not suit the chain."""
     train, channels = problem.train_inputs, len(problem.signal.channels)
-    packet_rows = 8 * max(problem.options.packet - HEADER_BYTES, 2) / (channels * bits + 1e-3)
+    packet_rows = (8 * problem.options.packet - usual_header_bits(problem.options.packet)) / (channels * bits + 1e-3)
     hop = problem.options.window or _hop(channels, packet_rows, target.max_rows)
     if hop > (target.max_rows or math.inf) or (target.snr_db is not None and hop > LONGEST_STRETCH):
         return None

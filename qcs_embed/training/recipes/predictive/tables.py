@@ -5,9 +5,10 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from qcs_embed.codec.arithmetic import bit_length
 from qcs_embed.codec.predictive import entropy as model
 from qcs_embed.codec.predictive.entropy import ESCAPE, SCALE_BITS, SYMBOLS, TABLES, ScaleTables
-from qcs_embed.codec.predictive.integers import LEVELS_PER_OCTAVE, bit_length, fold, unfold
+from qcs_embed.codec.predictive.integers import LEVELS_PER_OCTAVE, fold, unfold
 from qcs_embed.codec.predictive.predictor import LARGEST_MAGNITUDE
 from qcs_embed.codec.rangecoder import TOTAL
 from qcs_embed.training.recipes.predictive.design import Design

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import linalg
 
-from qcs_embed.codec.predictive.integers import bit_length
+from qcs_embed.codec.arithmetic import bit_length
 from qcs_embed.codec.predictive.predictor import WEIGHT_BITS, LinearPredictor, Trend
 from qcs_embed.training.recipes.predictive.design import Design
 

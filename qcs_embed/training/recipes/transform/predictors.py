@@ -18,11 +18,12 @@ from qcs_embed.codec.transform.scale_models import (
     ContextNetwork,
     WeightedSum,
 )
+from qcs_embed.training.adam import Adam
 
 SUM_ROUNDS = 25  # of multiplicative updates: twice as many gain under 0.1%
 SHARED_EVIDENCE = 4.0  # how firmly a set's weights are tied to those that all sets share
 FEWEST_EXAMPLES = 2_000  # for a network; a weighted sum serves where there are fewer
-BATCH, LEARNING_RATE, WEIGHT_DECAY = 512, 0.02, 0.01
+BATCH, LEARNING_RATE, WARM_UP_STEPS = 512, 0.02, 30
 
 
 class Examples(NamedTuple):
@@ -66,7 +67,7 @@ def weighted_sum(examples: Examples, sets: int, used: np.ndarray, gain: float) -
 def network(
     examples: Examples, units: int, used: np.ndarray, gain: float, steps: int, rng: np.random.Generator
 ) -> ContextNetwork:
-    """Trained with Adam. Its scale is 4 log2(16 × gain × odds), as a large weighted sum's is."""
+    """Its scale is 4 log2(16 × gain × odds), as a large weighted sum's is."""
     x = compand(examples.features[:, used]).astype(np.float32)
     mean, spread = x.mean(0), np.maximum(x.std(0), 8)
     x = np.column_stack([(x - mean) / spread, np.ones(len(x), np.float32)])
@@ -76,7 +77,7 @@ def network(
     parameters = rng.normal(0, 0.3, inputs * units + units + 1).astype(np.float32)
     hidden, output = parameters[: inputs * units].reshape(inputs, units), parameters[inputs * units :]
     output[-1] = np.log((hits.sum() + 1) / ((trials - hits).sum() + 1)) / 2
-    momentum, power = np.zeros_like(parameters), np.zeros_like(parameters)
+    adam = Adam([parameters])
     for step, start in enumerate(rng.integers(max(1, len(x) - BATCH), size=steps)):
         batch = slice(start, start + BATCH)
         active = np.maximum(x[batch] @ hidden, 0)
@@ -85,10 +86,7 @@ def network(
         slope = np.maximum(trials[batch] / (1 + np.exp(-log_odds)) - hits[batch], -20)
         back = np.where(active > 0, np.outer(slope, output[:-1]), 0)
         gradient = np.concatenate([(x[batch].T @ back).ravel(), slope @ active, [slope.sum()]])
-        momentum += 0.1 * (gradient - momentum)
-        power += 0.01 * (gradient * gradient - power)
-        rate = LEARNING_RATE * min((step + 1) / 30, 1 - step / steps)
-        parameters -= rate * (momentum / np.sqrt(power / (1 - 0.99 ** (step + 1)) + 1e-8) + WEIGHT_DECAY * parameters)
+        adam.step([gradient], LEARNING_RATE * min((step + 1) / WARM_UP_STEPS, 1 - step / steps))
     return _lowered(hidden[:-1] / spread[:, None], hidden[-1], mean, output, used, gain)
 
 
