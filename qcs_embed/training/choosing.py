@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qcs_embed.codec.stage import Codec
 from qcs_embed.errors import InputError
 from qcs_embed.host import measure
 from qcs_embed.model import Model
@@ -27,6 +28,7 @@ GATEWAY_MARGIN = 0.02  # of the cost: what a gateway network must save, to be wo
 NETWORK_MARGIN = 0.04  # the same for a network on the sensor, which loses more on subjects that it has not met
 NEGLIGIBLE_ENDS = 0.01  # a frame's rows over a validation stretch's: under this, its padding costs under 1%
 ENDS_SAMPLES = 2**21  # of training data, on which that cost is measured
+SHORT_VALIDATION = 2**15  # samples: under this, chance may move one chain's bits against another's by a tenth or more
 QUIET = 0.1  # of the training level: a candidate for the default quality must keep a signal that is this small...
 QUIET_SLACK_DB = 4  # ...to within this of what following the level would give
 BITS_PER_DB = 1 / 6.02  # at high rates; at low ones, a dB is worth...
@@ -40,6 +42,7 @@ class Candidate(NamedTuple):
     missed: bool  # the asked error, by so much that the check would fail
     loses_quiet: bool
     cost: float  # in bits a sample, at the asked error
+    training_cost: float | None  # the same on the training data, where the validation data is short
     trained: Trained
     broken: list[str]  # the user's limits that it breaks, in words
 
@@ -50,6 +53,12 @@ class Candidate(NamedTuple):
     @property
     def serves(self) -> bool:
         return not (self.excess > 1 or self.missed or self.loses_quiet)
+
+    def against(self, best: "Candidate | None") -> float:
+        """Its cost. Short validation data may favour it by chance, so it must then win on the training data too."""
+        if best and best.serves and best.training_cost and self.training_cost:
+            return max(self.cost, best.cost * self.training_cost / best.training_cost)
+        return self.cost
 
 
 class Contest:
@@ -85,7 +94,7 @@ class Contest:
     def _enter(self, trained: Trained | None, margin: float) -> None:
         if trained:
             candidate = judged(self.problem, trained)
-            self.candidates.append(candidate._replace(cost=candidate.cost / (1 - margin)))
+            self.candidates.append(candidate._replace(cost=candidate.against(self.best) / (1 - margin)))
 
 
 def choose(problem: Problem) -> Trained:
@@ -123,12 +132,19 @@ def judged(problem: Problem, trained: Trained) -> Candidate:
     cycles = built.cycles / codec.frame_out
     uses = BUDGET_MARGIN * uses_of(built, codec)
     excess = max(1.0, float((uses / allowance(problem)).max()))
-    # A small miss either way is carried over to the asked error. More accuracy than that was not asked for.
-    counted = max(miss, 0 if problem.target.only_down else -2 * CLOSE_DB)
-    bits += counted * min(BITS_PER_DB, SHARE_PER_DB * bits)
-    cost = problem.cost(bits, cycles, codec.hop, codec.span)
+    cost, training_cost = _cost_at_target(problem, codec, bits, miss, cycles), None
+    if sum(x.size for x in problem.validation) < SHORT_VALIDATION:
+        seen = replace(problem, validation=problem.train)
+        whole = seen.round_trip(codec)
+        training_cost = _cost_at_target(problem, codec, whole.bits_per_sample, seen.miss_db(whole), cycles)
     broken = overruns(trip.model, built, problem.options.budget)
-    return Candidate(excess, miss > MISSED_DB, _loses_quiet(problem, trained), cost, trained, broken)
+    return Candidate(excess, miss > MISSED_DB, _loses_quiet(problem, trained), cost, training_cost, trained, broken)
+
+
+def _cost_at_target(problem: Problem, codec: Codec, bits: float, miss_db: float, cycles: float) -> float:
+    """A small miss either way is carried over to the asked error. More accuracy than that was not asked for."""
+    counted = max(miss_db, 0 if problem.target.only_down else -2 * CLOSE_DB)
+    return problem.cost(bits + counted * min(BITS_PER_DB, SHARE_PER_DB * bits), cycles, codec.hop, codec.span)
 
 
 def _cost_of_ends(problem: Problem, model: Model) -> float:
