@@ -6,6 +6,7 @@ import os
 import platform
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +47,8 @@ def build_image(folder: Path, name: str, target: toolchain.Target, output: Path)
 def cached_library(model: Model, side: str) -> Path:
     """Compiles once for each model, release and kind of CPU."""
     machine = platform.machine(), np.show_config("dicts").get("SIMD Extensions"), os.environ.get("QCS_CC")
-    key = hashlib.sha256(_release() + repr(machine).encode() + modelfile.dumps(model)).hexdigest()[:32]
+    stored = modelfile.dumps(replace(model, figures=None))  # training adds them last, and no C holds them
+    key = hashlib.sha256(_release() + repr(machine).encode() + stored).hexdigest()[:32]
     cache = Path(os.environ.get("QCS_CACHE") or platformdirs.user_cache_dir("qcs_embed"))
     folder = cache / f"{key}-{side}"
     for library in folder.glob(f"*{toolchain.SHARED_SUFFIX}"):

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import models
@@ -16,6 +17,7 @@ from qcs_embed import CheckError, InputError, modelfile
 from qcs_embed.codegen import generator, toolchain
 from qcs_embed.exporting import libraries
 from qcs_embed.host import exports, harness
+from qcs_embed.model import Figures
 
 MODEL = models.variable(channels=2)
 ARM_LIBC = "/usr/aarch64-linux-gnu"  # where Debian puts it
@@ -110,3 +112,8 @@ def test_a_damaged_library_in_the_cache_is_built_again(tmp_path, monkeypatch):
     whole = library.read_bytes()
     library.write_bytes(whole[: len(whole) // 2])
     assert harness.cached_library(MODEL, "decoder").read_bytes() == whole
+
+
+def test_the_library_that_training_built_serves_the_finished_model():
+    finished = replace(MODEL, figures=Figures("variable", -20.0, -20.0, 1.0))
+    assert harness.cached_library(finished, "decoder") == harness.cached_library(MODEL, "decoder")
