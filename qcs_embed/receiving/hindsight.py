@@ -84,8 +84,11 @@ def time_whole_run(packets: Sequence[Packet], codec: Codec, period: int, has_dat
     spans, overlap = Spans(codec, period, has_dates, idle), codec.delay * codec.hop
     stretches = [packet.stretch() for packet in packets]
     _advance_arrivals(packets, [stretch.end + (overlap if stretch.end_age else 0) for stretch in stretches], period)
+    is_true = False
     for packet, stretch in zip(packets, stretches, strict=True):
-        packet.add_to(spans, stretch)
+        clock = packet.add_to(spans, stretch)
+        # An arrival that was made up is only the latest time possible, so it cannot show that the clock is right.
+        is_true = clock.is_true = clock.is_true and (is_true or not packet.was_stored)
     # A stored packet's arrival was made up from later ones, so it cannot tell on which side of it a pause lay.
     is_vague = False
     for before, packet in zip([None, *packets], packets, strict=False):

@@ -9,7 +9,7 @@ from qcs_embed.codec.bits import BitReader
 from qcs_embed.model import Model, header
 from qcs_embed.model.header import UNDER_WAY, Header
 from qcs_embed.model.packet import NO_BOOT, Decoded, Event, Stamp
-from qcs_embed.reference.clock import NO_LINE, Line, Link
+from qcs_embed.reference.clock import NO_LINE, Clock, Line, Link
 from qcs_embed.reference.spans import NO_EVENT, Place, Spans, Stretch
 
 REMEMBERED = 100_000  # packets, by a live receiver. A broker has at most 65,535 unacknowledged
@@ -80,10 +80,11 @@ class Packet:
         end_age = 0 if events & _END else UNDER_WAY
         return Stretch(place, self.first + self.rows, end_age, self.skipped, self.unpaused, self.stamp)
 
-    def add_to(self, spans: Spans, stretch: Stretch) -> None:
-        """Gives it the time that a live decoder would."""
+    def add_to(self, spans: Spans, stretch: Stretch) -> Clock:
+        """Gives it the time that a live decoder would. Returns the clock as it then stands."""
         self.link, clock = spans.add(stretch, self.arrival)
         self.line, self.told, self.basis = clock.line, clock.told, clock.stamp
+        return clock
 
 
 class Sighting(NamedTuple):
