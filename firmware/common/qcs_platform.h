@@ -115,8 +115,10 @@ static inline int32_t qcs_rom32(const int32_t *address)
 #endif
 
 #ifdef __GNUC__
+#define QCS_MOSTLY(condition) (__builtin_expect((condition), 1) != 0)
 #define QCS_RARELY(condition) __builtin_expect(condition, 0)
 #else
+#define QCS_MOSTLY(condition) (condition)
 #define QCS_RARELY(condition) (condition)
 #endif
 

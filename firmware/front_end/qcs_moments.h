@@ -6,12 +6,6 @@
 
 #define QCS_LOG_OF_CONSTANT (-23 * QCS_LOG_ONE)
 
-#ifdef __GNUC__
-#define QCS_MOSTLY(condition) (__builtin_expect((condition), 1) != 0)
-#else
-#define QCS_MOSTLY(condition) (condition)
-#endif
-
 QCS_INLINE int64_t qcs_plus_product(int64_t sum, int32_t a, int32_t b)
 {
 #if QCS_HAS_DSP

@@ -23,12 +23,6 @@ typedef int16_t qcs_halves8 __attribute__((vector_size(16), aligned(2), may_alia
 #define QCS_UNROLL_ALL QCS_UNROLL_BY(16)
 #endif
 
-#ifdef __GNUC__
-#define QCS_EXPECTED(holds) __builtin_expect(holds, 1)
-#else
-#define QCS_EXPECTED(holds) (holds)
-#endif
-
 /* Two's complement, but unsigned so that sums may wrap. Both ends wrap alike, and the guard corrects the result. */
 typedef uint32_t qcs_value;
 

@@ -128,7 +128,7 @@ QCS_INLINE int qcs_level_sign(int32_t level)
 QCS_INLINE unsigned qcs_sign_odds(const qcs_pass *pass, const qcs_level *own, unsigned first, unsigned place)
 {
     int context = 27 * (int)(place % 2) + 13, odds = QCS_EVEN;
-    if (QCS_EXPECTED(first != 0)) {
+    if (QCS_MOSTLY(first != 0)) {
         int signs = QCS_SPAN == 1 ? qcs_level_sign(own[place / 2]) : 0;
         signs = 3 * signs + qcs_level_sign(own[place - 1]);
         QCS_KEEP_IN_REGISTER(signs);

@@ -23,7 +23,7 @@ QCS_APART void qcs_code_group(qcs_pass *pass, unsigned first, int waiting)
             QCS_BIASED_SIGNS || QCS_CHANNELS == 1 ? qcs_sign_odds(pass, own, first, place) : known_odds[n];
         const unsigned scale = qcs_next_scale(&walk, &known, pass, n);
         const int16_t *edges =
-            QCS_EXPECTED(!waiting) ? qcs_level_table(scale, 0, n)[state % 2] : qcs_level_table(scale, 1, n)[state % 2];
+            QCS_MOSTLY(!waiting) ? qcs_level_table(scale, 0, n)[state % 2] : qcs_level_table(scale, 1, n)[state % 2];
         const int in_trellis = qcs_in_trellis(n < QCS_COARSE ? place : n);
         const uint32_t odd = in_trellis ? state % 2 : 0, spacing = in_trellis ? 2 : 1;
         int32_t index;

@@ -51,7 +51,7 @@ QCS_APART void qcs_code_group(qcs_pass *pass, unsigned first, int waiting)
         QCS_KEEP_IN_REGISTER(place);
         const int16_t *edges = table->rows[state % 2];
         const int32_t index = qcs_in_trellis(place) ? own[place] - own[place] / 2 : own[place];
-        if (QCS_EXPECTED(!index)) {
+        if (QCS_MOSTLY(!index)) {
             (void)qcs_code_if_first(writer, 1, qcs_edge(edges, 1));
         } else {
             qcs_put_nonzero(writer, edges, QCS_LEVEL_CLASSES, index, qcs_sign_odds(pass, own, first, place));

@@ -47,7 +47,7 @@ QCS_INLINE int qcs_code_if_first(qcs_coder *writer, int is_first, uint32_t slots
     if (!is_first) {
         return 0;
     }
-    if (QCS_EXPECTED(range >= QCS_SMALLEST_RANGE)) {
+    if (QCS_MOSTLY(range >= QCS_SMALLEST_RANGE)) {
         writer->range = range;
     } else {
         qcs_put_apart(writer, 0, slots);
@@ -88,7 +88,7 @@ QCS_INLINE void qcs_put_nonzero(qcs_writer *writer, const int16_t *edges, unsign
                                 unsigned odds)
 {
     const uint32_t size = qcs_quick_size(value);
-    if (QCS_EXPECTED(size < 4 && classes > 4)) {
+    if (QCS_MOSTLY(size < 4 && classes > 4)) {
         qcs_put_class(writer, edges, (unsigned)size, value, odds);
         return;
     }
@@ -153,7 +153,7 @@ QCS_INLINE uint32_t qcs_pair_width(const qcs_reader *reader)
 /* Whether the next number is -1, 0 or 1. */
 QCS_INLINE int qcs_is_small(const qcs_reader *reader, const int16_t *edges, unsigned classes)
 {
-    return classes > 2 && QCS_EXPECTED(reader->offset < qcs_pair_width(reader) * (uint16_t)qcs_rom16(edges + 2));
+    return classes > 2 && QCS_MOSTLY(reader->offset < qcs_pair_width(reader) * (uint16_t)qcs_rom16(edges + 2));
 }
 
 /* Each is all ones or all zeros. `is_one` holds for -1 too. */
@@ -178,7 +178,7 @@ QCS_INLINE qcs_small qcs_take_small(qcs_reader *reader, const int16_t *edges, un
     reader->offset = (offset << (refills & 8)) | (qcs_byte_at(reader, 4 + reader->length) & refills);
     reader->range = range << (refills & 8);
     reader->length += refills & 1;
-    if (!QCS_EXPECTED(reader->range >= QCS_SMALLEST_RANGE)) {
+    if (!QCS_MOSTLY(reader->range >= QCS_SMALLEST_RANGE)) {
         reader->offset = (reader->offset << 8) | qcs_byte_at(reader, 4 + reader->length++);
         reader->range <<= 8;
     }
