@@ -38,7 +38,15 @@ def burst_places(bursts: Bursts, segment: np.ndarray) -> list[slice]:
 
 def fitted_input(recording: Recording, signal: Signal) -> Recording:
     """The same for what goes into the encoder, which behind a front end is rows of y."""
-    return match(recording, None, len(signal.inputs), None) if signal.front_end else fitted(recording, signal)
+    if not signal.front_end:
+        return fitted(recording, signal)
+    if len(recording.names) < len(signal.inputs):
+        raise InputError(
+            f"Behind a front end, the encoder takes rows of y = Φx, with {len(signal.inputs)} values each, and the "
+            f"recording's have {len(recording.names)}.\nGive the measurements. To try the model on a recording of x, "
+            "use eval."
+        )
+    return match(recording, None, len(signal.inputs), None)
 
 
 def whole_outputs(signal: Signal, x: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -74,6 +75,9 @@ def _encode(arguments: argparse.Namespace) -> None:
         count, size = packetfile.write(encoding, arguments.out)
         if not encoding.has_dropped:
             break
+    if recording.dated and recording.starts[0]:
+        start = datetime.fromtimestamp(recording.starts[0], UTC).isoformat(timespec="seconds")
+        say(f"Rows are timed from {start}. A date that the file gives with no zone counts as UTC.")
     if bursts := model.signal.bursts:
         sent, left = (sum(divmod(len(x), bursts.rows)[part] for x in recording.segments) for part in (0, 1))
         each = f"{size / sent:.1f} bytes for each of {counted(sent, 'burst')}"
