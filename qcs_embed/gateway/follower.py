@@ -15,6 +15,7 @@ from qcs_embed.receiving.sensor import Sensor
 from qcs_embed.reference.clock import Line
 
 LAST_DATE = 9 * 10**9 * SECOND  # 2255; a count of nanoseconds ends in 2262
+_BREAKS = frozenset(("join", "gap", "jump"))
 _SOURCES = {source: source.name.lower() for source in TimeSource}
 
 
@@ -31,8 +32,12 @@ class Follower:
         self.repairer = served.model.repair and Repairer(served.model.repair)
         self._boot, self._end, self._latest = NO_BOOT, 0, 0  # of the rows with the latest time so far
 
-    def describe(self, packet: Packet, record: Record) -> int:
-        """Events, place, time and rows. Returns how many rows."""
+    def describe(self, packet: Packet, record: Record, follows_foreign: bool) -> int:
+        """Events, place, time and rows. Returns how many rows.
+
+        Other bytes decode by chance about once in a million. So where the uplink before was foreign, a packet's rows
+        are sure only if they start a boot or go on from others.
+        """
         assert packet.decoded
         served, mark = self.served, 0
         is_placed = packet.boot != NO_BOOT or record.format == 1
@@ -51,6 +56,8 @@ class Follower:
         if served.period and not self._date(packet, record) and is_placed:
             record.events.append("untimed")
             mark = Mark.UNTIMED.value
+        if follows_foreign and not _BREAKS.isdisjoint(record.events):
+            mark |= Mark.UNSURE.value
         return served.fill(record, packet.decoded, mark)
 
     def _date(self, packet: Packet, record: Record) -> bool:

@@ -71,6 +71,7 @@ class Receiver:
         self._clock, self._waits = clock, deque[tuple[float, Follower, int]]()  # deadlines, for packets by number
         self._released: list[Record] = []  # the second records of packets, not yet handed out
         self._resumed = set[str]()  # the keys of an earlier run's records, while it is being read back
+        self._foreign = OrderedDict[tuple[str, int | None], bool]()  # by device and port: the last uplink was not ours
         self._counters, self._said = Counters(self._max_devices), set[str]()
 
     @property
@@ -169,12 +170,14 @@ class Receiver:
             return _refused(record, "encrypted", f"{STILL_ENCRYPTED}. It was {uplink.packet.hex()}")
         record.packet = uplink.packet.hex()
         follower = self._follower(uplink, record)
+        follows_foreign = self._follows_foreign(uplink, is_foreign=follower is None)
         if follower is None:  # not noted, so that it is decoded if it comes again when its model is there
             return record
         data, fate = uplink.packet, Fate.WHOLE
         if follower.repairer and delivery.novelty is not Novelty.REPEAT:
             (data, is_mended), fate = self._unwrap(follower, uplink._replace(time=arrival), may_wait, is_mended)
-        packet = Packet(data, round(SECOND * delivery.arrival), uplink.counter, (record, follows_loss, is_mended))
+        origin = record, follows_loss, follows_foreign, is_mended
+        packet = Packet(data, round(SECOND * delivery.arrival), uplink.counter, origin)
         packet.is_given, ready = is_written, []
         if not isinstance(follower.sensor, Sensor):
             record.format = 1
@@ -212,6 +215,14 @@ class Receiver:
         if is_new_uplink or packet.fate is not Fate.DUPLICATE:
             self._recent.note(delivery._replace(key=key) if key != delivery.key else delivery)
         return record
+
+    def _follows_foreign(self, uplink: Uplink, is_foreign: bool) -> bool:
+        follows = self._foreign.pop((uplink.device, uplink.port), False)
+        if is_foreign:
+            self._foreign[uplink.device, uplink.port] = True
+            if len(self._foreign) > self._max_devices:
+                self._foreign.popitem(last=False)
+        return follows
 
     def _unwrap(self, follower: Follower, uplink: Uplink, may_wait: bool, is_mended: bool) -> tuple[Found, Fate]:
         """The newest packet that a frame brings. Older ones are followed first, and get records of their own."""
@@ -262,8 +273,8 @@ class Receiver:
 
     def _finish(self, follower: Follower, packet: Packet) -> Record:
         record: Record
-        record, follows_loss, is_mended = packet.origin
-        rows = follower.describe(packet, record)
+        record, follows_loss, follows_foreign, is_mended = packet.origin
+        rows = follower.describe(packet, record, follows_foreign)
         if is_mended:
             record.events.append("mended")
         packet.decoded = packet.origin = None  # the sensor may remember it for a while

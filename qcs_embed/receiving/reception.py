@@ -139,7 +139,10 @@ def receive(
     sample_rate: float | None = None,
 ) -> Iterator[Reception]:
     """One sensor's packets, of any of these models. Raises InputError if none of them decodes."""
-    losses, by_tag = Losses(), _by_tag(packets, [decoder.model for decoder in decoders])
+    models, ordered = [decoder.model for decoder in decoders], _as_they_arrived(packets)
+    losses, by_tag = Losses(), _by_tag(ordered, models)
+    tags = {tag for model in models for tag in model.tags}
+    suspects = [] if tags.issuperset(by_tag) else _after_foreign(ordered, tags)
     losses.statuses[Status.OK] = sum(map(len, by_tag.values()))
     size = sum(len(stored.packet) for some in by_tag.values() for stored in some)
     with ExitStack() as stack:
@@ -147,9 +150,12 @@ def receive(
         for decoder in native.one_for_each_model(decoders):
             spool, model = stack.enter_context(closing(Spool(decoder))), decoder.model
             if model.format1_tag is not None and model.format1_tag in by_tag:
-                runs += runs_of(spool, ledgers.of_format1(spool, by_tag.pop(model.format1_tag), losses))
+                placed = ledgers.of_format1(spool, by_tag.pop(model.format1_tag), losses)
+                _mark_strays(spool, placed, suspects)
+                runs += runs_of(spool, placed)
             if model.tag in by_tag:
                 placed, rest = ledgers.of_format2(spool, unwrapped(model, by_tag.pop(model.tag), losses), losses)
+                _mark_strays(spool, np.concatenate([placed, rest]), suspects)
                 runs += runs_of(spool, placed)
                 unplaced.append((spool, rest))
         for tag, others in by_tag.items():
@@ -160,10 +166,14 @@ def receive(
         yield reception
 
 
-def _by_tag(packets: Iterable[StoredPacket], models: Sequence[Model]) -> dict[int | None, list[StoredPacket]]:
+def _as_they_arrived(packets: Iterable[StoredPacket]) -> list[StoredPacket]:
     ordered = list(packets)
     if all(stored.arrival is not None or not stored.packet for stored in ordered):
         ordered.sort(key=lambda stored: stored.arrival or 0)  # the servers' consoles save the newest first
+    return ordered
+
+
+def _by_tag(ordered: Sequence[StoredPacket], models: Sequence[Model]) -> dict[int | None, list[StoredPacket]]:
     by_tag = defaultdict[int | None, list[StoredPacket]](list)
     for model in models:  # formats 2 and 3 make one stream
         if model.format3_tag is not None:
@@ -172,6 +182,23 @@ def _by_tag(packets: Iterable[StoredPacket], models: Sequence[Model]) -> dict[in
         by_tag[tag_of(stored.packet)].append(stored)
     seconds = {model.format3_tag for model in models} - {None}
     return {tag: some for tag, some in by_tag.items() if some and tag not in seconds}
+
+
+def _after_foreign(ordered: Sequence[StoredPacket], tags: set[int]) -> list[int]:
+    """The lines that follow, on their port, bytes of no model that was given."""
+    was_foreign, lines = dict[int | None, bool](), []
+    for stored in ordered:
+        if was_foreign.get(stored.port):
+            lines.append(stored.line)
+        was_foreign[stored.port] = tag_of(stored.packet) not in (None, *tags)
+    return lines
+
+
+def _mark_strays(spool: Spool, ledger: np.ndarray, suspects: Sequence[int]) -> None:
+    """Other bytes decode by chance about once in a million, but then hardly start a boot or go on from other rows."""
+    strays = np.isin(ledger["line"], suspects) & (ledger["events"] & (Event.GAP | Event.JUMP) > 0)
+    for first, count in ledger[strays][["spooled", "rows"]].tolist():
+        spool.add_mark(first, count, Mark.UNSURE)
 
 
 def _check(reception: Reception, packet_bytes: int) -> None:

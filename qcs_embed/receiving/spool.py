@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from qcs_embed.host import native
+from qcs_embed.model.packet import Mark
 from qcs_embed.packetfile import StoredPacket
 
 IN_MEMORY = 1 << 22  # bytes
@@ -52,7 +53,8 @@ class Spool:
                 self._turns.append(np.column_stack([turns["spooled"], turns["dial"]]))
             self._seek(self._rows)
             self._codes.write(batch.samples.data)
-            self._marks.write(batch.marks.data)
+            if batch.marks.max(initial=0):  # what is not written reads as 0
+                self._marks.write(batch.marks.data)
             self._rows, done = self._rows + len(batch.marks), done + len(ledger)
             yield ledger
 
@@ -73,4 +75,9 @@ class Spool:
 
     def marks(self, first: int, count: int) -> np.ndarray:
         self._seek(first)
-        return np.frombuffer(self._marks.read(count), np.uint8)
+        return np.frombuffer(self._marks.read(count).ljust(count, b"\0"), np.uint8)
+
+    def add_mark(self, first: int, count: int, mark: Mark) -> None:
+        marks = self.marks(first, count) | np.uint8(mark)
+        self._seek(first)
+        self._marks.write(marks.data)

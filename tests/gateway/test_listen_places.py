@@ -195,3 +195,13 @@ def test_a_model_with_another_rate_or_packet_size_is_the_same_model():
     stored = replace(at_rate(FIXED, 50.0), packet=46)
     (record, *_) = receive(Receiver([FIXED, stored]), packets_of(FIXED))
     assert (record.model, record.period) == (FIXED.id, 0.02)
+
+
+def test_what_decodes_after_foreign_bytes_on_its_port_is_unsure_unless_it_starts_a_boot_or_goes_on():
+    packets = booted(FIXED, 7, 2000, 244, None)
+    foreign = Uplink("pump", bytes([packets[0][0] ^ 1]) + packets[0][1:], port=2)
+    mixed = [uplink for packet in packets for uplink in (foreign, Uplink("pump", packet, port=2))]
+    assert not any("unsure" in record.marks for record in listened(Receiver([FIXED]), mixed))
+    for port, unsure in ((1, False), (2, True)):
+        *_, lone = listened(Receiver([FIXED]), [foreign, Uplink("pump", packets[2], port=port)])
+        assert lone.rows and (len(lone.marks.get("unsure", ())) == lone.rows) == unsure

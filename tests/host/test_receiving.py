@@ -211,7 +211,8 @@ def test_encode_takes_the_times_from_the_recording(tmp_path):
     modelfile.save(model_of(), tmp_path / "m.qcs")
     times = np.concatenate([np.arange(300), np.arange(1000, 1200)]) / 100 + 0.25
     pd.DataFrame({"time": [f"{NOON + t:.2f}" for t in times], "x": 7}).to_csv(tmp_path / "in.csv", index=False)
-    succeed("encode", tmp_path / "m.qcs", tmp_path / "in.csv", "--split-at-gaps", "--out", tmp_path / "p.txt")
+    said = succeed("encode", tmp_path / "m.qcs", tmp_path / "in.csv", "--split-at-gaps", "--out", tmp_path / "p.txt")
+    assert "timed from 2027-01-15T08:00:00+00:00" in said.err and "no zone" in said.err
     succeed("decode", tmp_path / "m.qcs", tmp_path / "p.txt", "--time", "--out", tmp_path / "out.npy")
     assert_allclose(np.load(tmp_path / "out.times.npy")["seconds"] - NOON, times, atol=1e-4)
 
@@ -373,3 +374,29 @@ def test_a_code_that_fits_two_streams_under_way_is_not_believed_for_the_wrong_on
     for decoder in (native.Decoder(model), reference.Decoder(model)):
         boots = [decoder.decode(packet).boot for packet in mixed]
         assert boots[8:12] == [1, rival, NO_BOOT, NO_BOOT] and boots[-2:] == [1, rival]
+
+
+def test_a_backlog_does_not_show_that_a_clock_which_is_ahead_is_right():
+    """The clock steps on and back, and the sensor then pauses for as long. Only the first step is heard of."""
+    model, ahead = model_of(), 3000
+    encoder, streams = native.Encoder(model), []
+    encoder.limit(51)
+    for n, clock in enumerate([NOON, NOON + ahead, NOON, NOON + ahead + 0.9]):
+        encoder.time(*divmod(round(1e6 * (clock + 8 * n)), 10**6))
+        streams.append(encoder.push(models.signal(model, 800, n)) + encoder.skip(0))
+    packets = [*streams[0], *streams[1][:-2], *streams[2][2:-2], *streams[3][2:]]
+    live = NOON + ahead + 32.9 - np.linspace(0.5, 0, len(packets))
+    stored = [StoredPacket(n, packet, None, time) for n, (packet, time) in enumerate(zip(packets, live, strict=True))]
+    with receive([native.Decoder(model)], stored, fill_gaps=False, timed=True) as reception:
+        third = [block for block in reception.blocks() if 1600 <= block.first_row < 2400]
+    assert third and all((block.marks & Mark.UNTIMED).all() for block in third)
+
+
+def test_what_decodes_among_foreign_bytes_is_unsure_unless_it_starts_a_boot_or_goes_on():
+    model = model_of("fixed")
+    packets = list(qcs.encode(model, models.signal(model, 3000), 244))
+    foreign = bytes([packets[0][0] ^ 1]) + packets[0][1:]
+    clean, mixed = qcs.decode(model, packets), qcs.decode(model, joined([foreign, packet] for packet in packets))
+    assert_array_equal(mixed.marks, clean.marks)
+    for before, mark in (([], 0), ([foreign], Mark.UNSURE)):
+        assert qcs.decode(model, [*before, packets[2]]).marks[-1] == mark
