@@ -39,7 +39,7 @@ typedef struct {
     qcs_stamp stamp, baseline;
     uint64_t end, sampled;
     int64_t power_up, arrival, least_lag, owed;
-    uint32_t packets, is_true;
+    uint32_t packets, is_true, trusts_power_up;
 } qcs_clock;
 
 static inline qcs_line qcs_no_line(void)
@@ -103,6 +103,7 @@ static inline void qcs_take_stamp(qcs_clock *clock, const qcs_stamp *stamp, qcs_
     }
     if (told.time < clock->told.time) {
         clock->power_up = 0;
+        clock->trusts_power_up = 0;
     }
     clock->stamp = *stamp;
     clock->told = told;
@@ -189,18 +190,22 @@ static inline void qcs_steer_heard(qcs_clock *clock, const qcs_news *news, int64
     if (paid != 0) {
         clock->heard.period = qcs_period_between(length + paid, rows);
     }
-    const int keeps_pace =
-        (news->link == QCS_LINK_DIRECT) && !is_hasty && (qcs_absolute_time(lag) <= QCS_PROMPT) && !news->has_dates;
-    clock->heard.is_guess = (lag < (-QCS_LEAST_STEP - QCS_PROMPT)) || ((clock->heard.is_guess != 0u) && !keeps_pace);
+    const int is_late = lag < (-QCS_LEAST_STEP - QCS_PROMPT);
+    clock->trusts_power_up &= is_late ? 0u : 1u;
+    const int keeps_pace = (news->link == QCS_LINK_DIRECT) && !is_hasty && (qcs_absolute_time(lag) <= QCS_PROMPT);
+    const int awaits_stamp = news->has_dates || (clock->trusts_power_up != 0u);
+    clock->heard.is_guess = is_late || ((clock->heard.is_guess != 0u) && (awaits_stamp || !keeps_pace));
 }
 
 static inline void qcs_follow_arrival(qcs_clock *clock, const qcs_news *news)
 {
     const int has_uptime = clock->told.source == QCS_TIME_SENSOR;
+    const int ends_guess = (clock->heard.is_guess != 0u) && (clock->trusts_power_up != 0u);
     if (clock->heard.source == QCS_TIME_NONE) {
         qcs_restart_heard(clock, news);
-    } else if ((news->link != QCS_LINK_DIRECT) && has_uptime && (clock->power_up != 0)) {
+    } else if (has_uptime && (clock->power_up != 0) && ((news->link != QCS_LINK_DIRECT) || ends_guess)) {
         qcs_move_heard(clock, news->first, clock->power_up + qcs_line_at(&clock->told, news->first));
+        clock->heard.is_guess = clock->trusts_power_up == 0u;
     } else {
         qcs_move_heard(clock, clock->end, qcs_line_at(&clock->heard, clock->end));
         const int64_t lag = news->arrival - qcs_line_at(&clock->heard, news->sampled);
@@ -216,6 +221,7 @@ static inline void qcs_follow_arrival(qcs_clock *clock, const qcs_news *news)
     }
     if (has_uptime) {
         clock->power_up = qcs_line_at(&clock->heard, news->end) - qcs_line_at(&clock->told, news->end);
+        clock->trusts_power_up = clock->heard.is_guess == 0u;
     }
 }
 

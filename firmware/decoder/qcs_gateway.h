@@ -101,11 +101,11 @@ static qcs_result qcs_decode_placed(qcs_stream *stream, const qcs_header *header
             qcs_keep_overlap(output, qcs_new_overlap(stream->overlaps, &after));
         }
     }
+    if (has_guess) {
+        qcs_note_guess(&receiver->track, &receiver->spans, guess, rows);
+    }
     if (!is_placed) {
         const qcs_result unplaced = {QCS_OK, (unsigned)QCS_JUMP | (unsigned)QCS_NO_PLACE, rows, 0};
-        if (has_guess) {
-            qcs_note_unplaced(&receiver->track, &receiver->spans, guess, rows);
-        }
         qcs_mark_rows(output, rows, QCS_UNPLACED);
         return unplaced;
     }

@@ -9,8 +9,8 @@
 #define QCS_LIKELY 8u
 #define QCS_RIVAL_WINDOWS 64u
 #define QCS_MOST_GUESSES 4u
-#define QCS_FEWEST_STRANGERS 2u
 #define QCS_STRANGER_LIFE 8u
+#define QCS_MOST_DOUBT (3u * QCS_STRANGER_LIFE)
 #define QCS_GUESS_LIFE 64u
 
 typedef struct {
@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     qcs_guess guesses[QCS_MOST_GUESSES];
     uint32_t size;
+    uint32_t doubt; /* over QCS_STRANGER_LIFE while a stream that nobody knows comes between the others */
 } qcs_track;
 
 static inline qcs_guess qcs_ahead_of(const qcs_span *span, const qcs_header *header)
@@ -65,17 +66,6 @@ static inline int qcs_has_rival(const qcs_spans *spans, const qcs_header *header
     return 0;
 }
 
-/* Whether a stream that nobody knows comes between the others. */
-static inline int qcs_has_strangers(const qcs_track *track, const qcs_spans *spans)
-{
-    uint32_t strangers = 0;
-    for (uint32_t n = 0; n < track->size; n++) {
-        const qcs_guess *guess = &track->guesses[n];
-        strangers += ((guess->evidence < QCS_LIKELY) && ((spans->count - guess->count) < QCS_STRANGER_LIFE)) ? 1u : 0u;
-    }
-    return strangers >= QCS_FEWEST_STRANGERS;
-}
-
 /* Changes nothing, since the packet may yet prove malformed. `is_seen`: these bytes have come before. */
 static inline qcs_guess qcs_best_guess(const qcs_track *track, const qcs_spans *spans, const qcs_header *header,
                                        int is_seen)
@@ -106,7 +96,8 @@ static inline qcs_guess qcs_best_guess(const qcs_track *track, const qcs_spans *
     if ((best.evidence >= QCS_PROOF) && qcs_has_rival(spans, header, &best)) {
         return none;
     }
-    if ((best.evidence >= QCS_PROOF) && !is_seen && (header->form == QCS_NARROW) && qcs_has_strangers(track, spans)) {
+    if ((best.evidence >= QCS_PROOF) && !is_seen && (header->form == QCS_NARROW) &&
+        (track->doubt > QCS_STRANGER_LIFE)) {
         best.evidence = QCS_PROOF - 1u;
     }
     if (is_seen) {
@@ -116,9 +107,18 @@ static inline qcs_guess qcs_best_guess(const qcs_track *track, const qcs_spans *
     return (best.evidence >= QCS_LIKELY) ? best : fallback;
 }
 
-static inline void qcs_note_unplaced(qcs_track *track, qcs_spans *spans, const qcs_guess *guess, uint32_t rows)
+/* For a packet that is well formed. */
+static inline void qcs_note_guess(qcs_track *track, qcs_spans *spans, const qcs_guess *guess, uint32_t rows)
 {
     const qcs_guess end = {guess->row + rows, spans->count, guess->boot, guess->evidence};
+    if (guess->evidence < QCS_LIKELY) {
+        track->doubt = qcs_at_most(track->doubt + QCS_STRANGER_LIFE, QCS_MOST_DOUBT);
+    } else {
+        track->doubt -= (track->doubt != 0u) ? 1u : 0u;
+    }
+    if (guess->evidence >= QCS_PROOF) {
+        return;
+    }
     if (track->size == QCS_MOST_GUESSES) {
         track->size--;
         for (uint32_t n = 0; n < track->size; n++) {

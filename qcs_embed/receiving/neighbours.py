@@ -1,5 +1,6 @@
 """The look-ahead: places waiting packets by one that has just been placed, on the decoder's own evidence."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -30,60 +31,72 @@ class _Claim(NamedTuple):
     number: int
     packet: Packet
     form: Form
+    boot: int
 
 
 def place_around(
-    anchor: Packet, placed: Sequence[Edge], waiting: Sequence[Packet], spans: Spans, hop: int
+    anchor: Edge, placed: Sequence[Edge], waiting: Sequence[Packet], spans: Spans, hop: int
 ) -> list[Packet]:
-    """Gives those that it has placed."""
-    edges = [Edge(anchor.number, anchor.boot, anchor.first, anchor.end), *(e for e in placed if e.boot == anchor.boot)]
-    chains: list[list[_Claim]] = []
-    claims = sorted(_claims(anchor, waiting, spans, hop))
-    contested = {claim for one, other in pairwise(claims) if other.first < one.end for claim in (one, other)}
-    strangers = {one.number for one in waiting} - {claim.number for claim in claims}
-    strangers |= {edge.number for edge in placed if edge.boot != anchor.boot}
-    contested |= set(_doubted(claims, edges, strangers))
+    """Gives those that it has placed, in the anchor's stream or in another that came beside it.
+
+    Where streams take turns, one's narrow code may fit a lost packet of the other. So it is believed only once each
+    packet that came near it fits some stream.
+    """
+    edges = [anchor, *reversed(placed)]
+    streams = {(edge.boot, edge.first % hop): edge for edge in reversed(edges)}
+    proven, strangers = list[_Claim](), {one.number for one in waiting if one.fate is Fate.WHOLE}
+    for edge in sorted(streams.values(), key=edges.index):
+        claims = sorted(_claims(edge, waiting, spans, hop))
+        strangers -= {claim.number for claim in claims}
+        proven += _proven(claims, edge, [other for other in edges if other.boot == edge.boot], hop)
+        if not proven:
+            return []
+    proven.sort(key=lambda claim: (claim.boot, claim.first))
+    contested, counts = _overlapping(proven), Counter(claim.packet for claim in proven)
+    found = []
+    for claim in proven:
+        near = range(claim.number - NEAR, claim.number + NEAR + 1)
+        is_doubted = claim.form == Form.NARROW and not strangers.isdisjoint(near)
+        packet = claim.packet
+        assert packet.header
+        packet.fits_twice |= counts[packet] > 1 or has_rival(spans, packet.header, claim.boot, claim.first, hop)
+        if not (is_doubted or packet.fits_twice or claim in contested):
+            packet.boot, packet.first = claim.boot, claim.first
+            found.append(packet)
+    return found
+
+
+def _claims(edge: Edge, waiting: Sequence[Packet], spans: Spans, hop: int) -> Iterable[_Claim]:
+    """Where each would lie if it were of this boot and stream."""
+    for packet in waiting:
+        assert packet.header
+        form, reach = packet.header.form, -(-REACH * max(packet.rows, edge.end - edge.first) // hop) * hop
+        ends = max(edge.first - reach, edge.first % hop), edge.first, edge.first + reach
+        for nearby in {row // hop >> CODE_BITS[form]: row for row in ends}.values():
+            row = row_of_code(form, packet.header.code, hop, edge.boot, nearby)
+            if abs(row - edge.first) <= reach and not spans.holder(Place(edge.boot, row, UNDER_WAY), row + packet.rows):
+                yield _Claim(row, row + packet.rows, packet.number, packet, form, edge.boot)
+                break
+
+
+def _overlapping(ordered: Sequence[_Claim]) -> set[_Claim]:
+    pairs = (pair for pair in pairwise(ordered) if pair[0].boot == pair[1].boot and pair[1].first < pair[0].end)
+    return {claim for pair in pairs for claim in pair}
+
+
+def _proven(claims: Sequence[_Claim], start: Edge, edges: list[Edge], hop: int) -> Iterable[_Claim]:
+    """Chains of claims, from the nearest on. Each that is proven adds to the boot's edges."""
+    chains, contested = list[list[_Claim]](), _overlapping(claims)
     for claim in (claim for claim in claims if claim not in contested):
         if chains and chains[-1][-1].end == claim.first and abs(chains[-1][-1].number - claim.number) <= NEAR:
             chains[-1].append(claim)
         else:
             chains.append([claim])
-    found = []
-    for chain in sorted(chains, key=lambda chain: abs(chain[0].first - anchor.first)):
+    for chain in sorted(chains, key=lambda chain: abs(chain[0].first - start.first)):
         is_free = all(edge.end <= chain[0].first or chain[-1].end <= edge.first for edge in edges)
         if is_free and _is_proven(chain, edges, hop):
-            for claim in chain:
-                claim.packet.boot, claim.packet.first = anchor.boot, claim.first
-                found.append(claim.packet)
-            edges += [Edge(one.number, anchor.boot, one.first, one.end) for one in chain]
-    return found
-
-
-def _claims(anchor: Packet, waiting: Sequence[Packet], spans: Spans, hop: int) -> Iterable[_Claim]:
-    """Where each would lie if it were of the anchor's boot and stream."""
-    for packet in waiting:
-        assert packet.header
-        form, reach = packet.header.form, -(-REACH * max(packet.rows, anchor.rows) // hop) * hop
-        ends = max(anchor.first - reach, anchor.first % hop), anchor.first, anchor.first + reach
-        for nearby in {row // hop >> CODE_BITS[form]: row for row in ends}.values():
-            row = row_of_code(form, packet.header.code, hop, anchor.boot, nearby)
-            if abs(row - anchor.first) <= reach and not spans.holder(
-                Place(anchor.boot, row, UNDER_WAY), row + packet.rows
-            ):
-                if not has_rival(spans, packet.header, anchor.boot, row, hop):
-                    yield _Claim(row, row + packet.rows, packet.number, packet, form)
-                break
-
-
-def _doubted(claims: Sequence[_Claim], edges: Sequence[Edge], strangers: set[int]) -> Iterable[_Claim]:
-    """Where streams take turns, another's narrow code may fit a lost packet's rows. It seldom comes in turn."""
-    known: list[_Claim | Edge] = [*claims, *edges]
-    ending, starting = {one.end: one.number for one in known}, {one.first: one.number for one in known}
-    for claim in claims:
-        number = claim.number
-        in_turn = ending.get(claim.first, number) <= number <= starting.get(claim.end, number)
-        if claim.form == Form.NARROW and not in_turn and strangers & set(range(number - NEAR, number + NEAR + 1)):
-            yield claim
+            yield from chain
+            edges += [Edge(one.number, one.boot, one.first, one.end) for one in chain]
 
 
 def _is_proven(chain: Sequence[_Claim], edges: Sequence[Edge], hop: int) -> bool:

@@ -48,6 +48,7 @@ class Packet:
     unpaused: bool = False
     events: Event = NO_EVENT
     lost_rows: int = 0
+    fits_twice: bool = False  # its code is proven in two streams, which nothing later can settle
 
     # Its time.
     stamp: Stamp | None = None  # that it carries

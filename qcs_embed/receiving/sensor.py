@@ -217,10 +217,11 @@ class Sensor:
         return ready
 
     def _add_with_neighbours(self, anchor: Packet) -> list[Packet]:
-        placed = neighbours.place_around(anchor, self._placed, self._unplaced, self._spans, self._model.codec.hop)
+        edge = neighbours.Edge(anchor.number, anchor.boot, anchor.first, anchor.end)
+        placed = neighbours.place_around(edge, self._placed, self._unplaced, self._spans, self._model.codec.hop)
         self._unplaced = [one for one in self._unplaced if one.boot == NO_BOOT]
         ready, events, lost_rows = [], NO_EVENT, 0  # of packets that were given with no place, and so with no loss
-        for packet in sorted([anchor, *placed], key=lambda one: (one.first, one.rows)):
+        for packet in sorted([anchor, *placed], key=lambda one: (one.boot == anchor.boot, one.first, one.rows)):
             if packet is not anchor:  # Again, now with its overlap; and the decoder learns of it.
                 packet.decoded = self._decoder.decode(packet.with_full_header(self._model), self._stream)
                 packet.fate, packet.events = Fate.WHOLE, NO_EVENT

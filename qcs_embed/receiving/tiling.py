@@ -62,8 +62,7 @@ def place_all(placed: Sequence[Packet], unplaced: Sequence[Packet], hop: int) ->
             believed += in_chains
     counts = Counter(claim.packet for claim in believed)
     for claim in believed:
-        if counts[claim.packet] == 1:
-            packet = unplaced[claim.packet]
+        if counts[claim.packet] == 1 and not (packet := unplaced[claim.packet]).fits_twice:
             (packet.boot, packet.run), packet.first = claim.run, claim.first
 
 

@@ -73,6 +73,7 @@ class Clock:
     is_true: bool = False  # a packet has arrived promptly by those stamps, so the sensor's clock is right
     heard: Line = NO_LINE  # from arrivals
     power_up: int = 0  # the date from which undated stamps count, if it is known
+    trusts_power_up: bool = False  # it is no guess, so the next stamp will tell how long a silence was
     end: int = 0
     sampled: int = 0
     arrival: int = 0
@@ -118,7 +119,7 @@ class Clock:
             self.baseline = stamp
             self.is_true &= abs(self.told.at(stamp.row) - time) <= USUAL_DELAY
         if time < self.told.time:  # its timer has wrapped
-            self.power_up = 0
+            self.power_up, self.trusts_power_up = 0, False
         self.stamp, self.told = stamp, Line(stamp.row, time, period, TimeSource.SENSOR)
 
     def _is_prompt(self, news: News) -> bool:
@@ -149,8 +150,9 @@ class Clock:
         has_uptime = told.source == TimeSource.SENSOR  # a dated one would not have come here
         if heard.source == TimeSource.NONE:
             heard = self._restart(news)
-        elif news.link != Link.DIRECT and has_uptime and self.power_up:
-            heard = heard._replace(row=news.first, time=self.power_up + told.at(news.first), period=self.period)
+        elif has_uptime and self.power_up and (news.link != Link.DIRECT or (heard.is_guess and self.trusts_power_up)):
+            time = self.power_up + told.at(news.first)
+            heard = Line(news.first, time, self.period, TimeSource.ARRIVAL, not self.trusts_power_up)
         else:
             heard = heard._replace(row=self.end, time=heard.at(self.end), period=self.period)
             lag = news.arrival - heard.at(news.sampled)
@@ -161,7 +163,7 @@ class Clock:
             elif not news.is_behind and news.end > news.first:
                 heard = self._steered(heard, news, lag)
         if has_uptime:
-            self.power_up = heard.at(news.end) - told.at(news.end)
+            self.power_up, self.trusts_power_up = heard.at(news.end) - told.at(news.end), not heard.is_guess
         self.heard = heard
         return heard
 
@@ -185,7 +187,10 @@ class Clock:
                 start, lag, self.owed = start + self.owed, lag - self.owed, 0
         paid = max(-most, min(self.owed, most))
         self.owed, self.least_lag = self.owed - paid, self.least_lag - paid
-        keeps_pace = news.link == Link.DIRECT and not is_hasty and abs(lag) <= self.slack and not news.has_dates
-        is_guess = lag < -LEAST_STEP - self.slack or (heard.is_guess and not keeps_pace)
+        is_late = lag < -LEAST_STEP - self.slack
+        self.trusts_power_up &= not is_late
+        # A backlog may keep pace too, so that settles nothing where a stamp is to come.
+        keeps_pace = news.link == Link.DIRECT and not is_hasty and abs(lag) <= self.slack
+        is_guess = is_late or (heard.is_guess and (news.has_dates or self.trusts_power_up or not keeps_pace))
         period = timing.period_between(length + paid, rows) if paid else self.period
         return Line(news.first, start, period, TimeSource.ARRIVAL, is_guess)

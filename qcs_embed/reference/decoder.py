@@ -213,9 +213,9 @@ class Decoder:
         is_repeat = is_placed and (holder is not None or (is_seen and not self._spans.top(place.boot)))
         if guess and not is_repeat:
             self._keep_overlap(place, after, (frames.history, max(0, unsure - count)))
+        if guess:
+            self._track.note(guess, len(marks))
         if not is_placed:
-            if guess:
-                self._track.note_unplaced(guess, len(marks))
             marks |= np.uint8(Mark.UNPLACED)
             return Decoded(samples, marks, Status.OK, Event.JUMP | Event.UNPLACED, 0, dial=dial), frames
 

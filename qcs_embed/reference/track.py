@@ -16,7 +16,8 @@ HEAD_START = 10  # bits, for a span that is under way: only the first packets af
 LIKELY = 8  # bits, from which a packet is taken to follow a loss, and not to be from somewhere else
 RIVAL_WINDOWS = 64  # ahead of a span, as after a few lost packets
 MOST_GUESSES = 4
-FEWEST_STRANGERS, STRANGER_LIFE = 2, 8  # among the guesses, within so many placed packets. One may just be late
+STRANGER_LIFE = 8  # packets, for which one that fitted nowhere is kept in mind. Alone, it may just be late
+MOST_DOUBT = 3 * STRANGER_LIFE  # outlasts a stranger or two that are lost, or that fit by chance
 GUESS_LIFE = 64  # packets; a live one may come this seldom within a backlog
 
 
@@ -46,6 +47,7 @@ class Track:
         self._spans, self._hop = spans, hop
         # Where the newest unplaced packets would have ended, each with the count of the spans at the time.
         self._guesses = deque[tuple[Guess, int]](maxlen=MOST_GUESSES)
+        self._doubt = 0  # over STRANGER_LIFE while a stream that nobody knows comes between the others
 
     def best_guess(self, header: Header, is_seen: bool) -> Guess | None:
         """Changes nothing, since the packet may yet prove malformed. `is_seen`: these bytes have come before."""
@@ -62,16 +64,11 @@ class Track:
                 best = guess
         if best.evidence >= PROOF and has_rival(self._spans, header, best.boot, best.row, self._hop):
             return None
-        if header.form == Form.NARROW and self._has_strangers() and not is_seen:
+        if header.form == Form.NARROW and self._doubt > STRANGER_LIFE and not is_seen:
             best = best._replace(evidence=min(best.evidence, PROOF - 1))
         if is_seen:  # most likely an old duplicate; but a steady sensor's packets may be equal by chance
             return best._replace(evidence=PROOF - 1) if best.evidence >= PROOF else None
         return best if best.evidence >= LIKELY else fallback
-
-    def _has_strangers(self) -> bool:
-        """Whether a stream that nobody knows comes between the others. Each of its packets could fit them by chance."""
-        recent = (guess for guess, count in self._guesses if self._spans.count - count < STRANGER_LIFE)
-        return sum(guess.evidence < LIKELY for guess in recent) >= FEWEST_STRANGERS
 
     def _ahead_of(self, span: Span, header: Header) -> Guess:
         hop, form = self._hop, header.form
@@ -92,8 +89,13 @@ class Track:
             and not self._spans.holder(Place(guess.boot, guess.row, UNDER_WAY), guess.row + 1)
         ]
 
-    def note_unplaced(self, guess: Guess, rows: int) -> None:
-        self._guesses.append((guess._replace(row=guess.row + rows), self._spans.count))
+    def note(self, guess: Guess, rows: int) -> None:
+        """For a packet that is well formed."""
+        self._doubt = (
+            min(self._doubt + STRANGER_LIFE, MOST_DOUBT) if guess.evidence < LIKELY else max(self._doubt - 1, 0)
+        )
+        if guess.evidence < PROOF:
+            self._guesses.append((guess._replace(row=guess.row + rows), self._spans.count))
         if guess.evidence < LIKELY:
             for span in self._spans.all:
                 span.misses = min(span.misses + 1, MOST_MISSES)
