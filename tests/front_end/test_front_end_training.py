@@ -20,6 +20,8 @@ def test_it_takes_y_gives_rows_of_x_and_follows_an_offset(tmp_path):
     model = qcs.train(qcs.Recording.from_arrays(heartbeat(20_000)), options(tmp_path, nmse=-15))
     assert model.max_errors is None and not model.codec.window_bits
     x = heartbeat(6400, 1)
+    with pytest.raises(qcs.InputError, match="rows of y"):
+        list(qcs.encode(model, x))
     for offset in (0, 5 * x.std()):
         packets = list(qcs.encode(model, (x + offset).reshape(-1, 64) @ MATRIX.T))
         decoded = qcs.decode(model, packets).values

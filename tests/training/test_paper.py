@@ -75,7 +75,7 @@ def lead_over_qcs_ce(model, rate):
     ("options", "rate", "lead_db"),
     [
         ({"recipe": "paper", "effort": 0.12}, 1, 1.4),
-        ({"recipe": "paper-soft", "effort": 0.1}, 1, -0.5),  # a quantizer that starts too soft loses 5 dB here
+        ({"recipe": "paper-soft", "effort": 0.1}, 1, -0.5),  # a quantizer that stays too soft loses 5 dB here
         ({"latents": 10, "effort": 0.15}, 2, 3.4),
     ],
 )

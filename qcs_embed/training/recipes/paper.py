@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from qcs_embed.codec.arithmetic import Network, saturate
 from qcs_embed.codec.network import FixedRate, NetworkCodec, Networks, TableQuantizer
 from qcs_embed.errors import InputError
 from qcs_embed.limits import MAX_LATENTS, MAX_LEVELS
+from qcs_embed.measure import decibels
 from qcs_embed.options import Budget
 from qcs_embed.training import budget
 from qcs_embed.training.candidates import Trained
@@ -35,9 +37,11 @@ OUTPUT_REACH = 16  # the same for DecNet's last layer, in deviations of a record
 # paper-soft
 SOFT_STEPS, PAPER_BATCH = 32_000, 100  # steps at effort 1
 ADAM_RATE, FULL_RATE_LENGTH = 3e-3, 20  # up to the paper's smallest N; wider layers need smaller steps
-# The soft quantizer starts steep. Where its slopes are wide, EncNet learns to send analogue values along them, which
-# the hard quantizer then loses: 5 dB, with four levels.
-FIRST_STEEPNESS, LAST_STEEPNESS = 48, 500
+# Given time, EncNet learns to send analogue values along the slopes of any fixed schedule, which the hard quantizer
+# then loses: 9 dB, with four levels. So the steepness follows what it loses.
+LEAST_STEEPNESS, MOST_STEEPNESS = 8, 1e5
+HARD_LOSS_DB = 0.25  # that is allowed: a steeper quantizer passes less of the gradient
+STEERING_STEPS, STEERING_GAIN = 10, 0.1  # between looks at that loss, and the growth for each dB too much
 SOFT_CODE_RANGE = 4  # of the first code words; at 1, DecNet's tanh units stay linear for long, which costs 2 dB
 
 # paper
@@ -85,12 +89,18 @@ def fit(problem: Problem) -> Trained:
 
 
 def _train_soft(problem: Problem, network: QcsDnn, examples: Batches) -> None:
-    length = len(network.layers[-1].matrix)
+    length, steepness, steps = len(network.layers[-1].matrix), float(LEAST_STEEPNESS), count(1)
 
-    def loss_at(done: float) -> torch.Tensor:
+    def loss_at(_: float) -> torch.Tensor:
+        nonlocal steepness
         y, x = next(examples)
-        steepness = FIRST_STEEPNESS * (LAST_STEEPNESS / FIRST_STEEPNESS) ** done
-        return nn.functional.mse_loss(network.decode(network.quantizer.soft(network.encode(y), steepness)), x)
+        loss = nn.functional.mse_loss(network.decode(network.quantizer.soft(network.encode(y), steepness)), x)
+        if next(steps) % STEERING_STEPS == 0:
+            with torch.no_grad():
+                lost_db = decibels(float(nn.functional.mse_loss(network(y), x)), float(loss))
+            steepness *= math.exp(STEERING_GAIN * (lost_db - HARD_LOSS_DB))
+            steepness = min(max(steepness, LEAST_STEEPNESS), MOST_STEEPNESS)
+        return loss
 
     rate = ADAM_RATE * min(1, FULL_RATE_LENGTH / length)
     _descend(problem, torch.optim.Adam(_groups(network, rate), rate, fused=True), loss_at, SOFT_STEPS)
