@@ -28,7 +28,7 @@ SIGNAL_ROWS = 20_011
 PACKETS_A_SENSOR = 25_000  # so that one file's rows fit the temporary folder
 
 
-def safety(case: str, count: int, model: qcs.Model, package: Path) -> Iterator[dict[str, object]]:
+def safety(case: str, count: int, seed: int, model: qcs.Model, package: Path) -> Iterator[dict[str, object]]:
     size, faults = int(case.split()[0]), SLICES_FAULTS if model.restart_every else links.Faults()
     ways = {
         "C": links.through_c,
@@ -37,13 +37,13 @@ def safety(case: str, count: int, model: qcs.Model, package: Path) -> Iterator[d
         "`decode`": links.through_decode,
     }
 
-    def simulate(seed: int, *manner: Any) -> tuple[int, list[links.Score]]:
-        rng = np.random.default_rng([size, seed])
+    def simulate(sensor: int, *manner: Any) -> tuple[int, list[links.Score]]:
+        rng = np.random.default_rng([seed, size, sensor])
         noise = rng.integers(-5000, 5000, (SIGNAL_ROWS, 1)).astype(np.int16)  # so that a row out of place shows
         truth = links.Truth(models.signal(model, SIGNAL_ROWS) // 4 + noise)
         arrived = links.link(links.sensor(model, truth, [size], PACKETS_A_SENSOR, rng, *manner[:1]), rng, *manner[1:])
         scores = [links.score(model, truth, way(model, arrived)) for way in ways.values()]
-        print(case, seed, len(arrived), *map(tuple, scores), file=sys.stderr, flush=True)
+        print(case, sensor, len(arrived), *map(tuple, scores), file=sys.stderr, flush=True)
         return len(arrived), scores
 
     arrived, scores = 0, list[list[links.Score]]()
@@ -57,7 +57,7 @@ def safety(case: str, count: int, model: qcs.Model, package: Path) -> Iterator[d
         yield dict(zip(SAFETY_COLUMNS, cells, strict=True))
 
 
-def link_safety(cases: list[str], count: int) -> None:
+def link_safety(cases: list[str], count: int, seed: int) -> None:
     plain, rows = models.variable(bound=2000, step=11), []
     plain = replace(plain, signal=replace(plain.signal, sample_rate=100.0))
     logging.disable(logging.WARNING)
@@ -66,7 +66,8 @@ def link_safety(cases: list[str], count: int) -> None:
         with tempfile.TemporaryDirectory() as work:
             generator.write(generator.sources(model, "codec"), Path(work))
             javascript.build(model, Path(work), "codec")
-            rows += safety(case, count // 4 if model.restart_every else count, model, Path(work, javascript.FOLDER))
+            packets = count // 4 if model.restart_every else count
+            rows += safety(case, packets, seed, model, Path(work, javascript.FOLDER))
     publish("link_safety", SAFETY_COLUMNS, rows)
 
 
@@ -74,8 +75,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--packets", type=int, default=1_000_000, help="for each size; a quarter of it for slices")
     parser.add_argument("--cases", nargs="+", default=CASES, help="a size in bytes, perhaps with 'slices'")
+    parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    link_safety(arguments.cases, arguments.packets)
+    link_safety(arguments.cases, arguments.packets, arguments.seed)
 
 
 if __name__ == "__main__":
