@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from qcs_embed import units
 from qcs_embed.errors import InputError
-from qcs_embed.host import native
+from qcs_embed.host import harness, native
 from qcs_embed.model import Model, Signal, sparse
 from qcs_embed.model.signal import Bursts
 from qcs_embed.recording import Recording, match
 from qcs_embed.recording.blocks import blocks
+
+# Optimized C takes five times as long to build, and then runs ten times as fast. That pays from so many samples on.
+WORTH_OPTIMIZING = 1 << 20
 
 
 def fitted(recording: Recording, signal: Signal) -> Recording:
@@ -129,6 +133,11 @@ class RoundTrip:
         return decibels(sum(np.square(part).sum() for part in parts), self.power)
 
 
+def library_for(model: Model, segments: Sequence[np.ndarray], side: str) -> Path:
+    """The one that gets through these soonest, its build included."""
+    return harness.cached_library(model, side, optimized=sum(x.size for x in segments) >= WORTH_OPTIMIZING)
+
+
 def round_trip(
     model: Model, segments: Sequence[np.ndarray], packet: int | None = None, max_delay: int | None = None
 ) -> RoundTrip:
@@ -137,7 +146,8 @@ def round_trip(
     originals = tuple(whole_outputs(signal, x) for x in segments if len(x) >= signal.rows_per_input)
     if not originals:
         raise InputError(f"The recording is shorter than one window. Give at least {signal.rows_per_input} rows.")
-    encoder, decoder = native.Encoder(model), native.Decoder(model)
+    encoder = native.Encoder(model, library_for(model, segments, "encoder"))
+    decoder = native.Decoder(model, library_for(model, segments, "decoder"))
     encoder.limit(model.packet if packet is None else packet, max_delay)
     codes, marks, streams = [], [], []
     for x in originals:

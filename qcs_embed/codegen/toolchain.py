@@ -22,6 +22,7 @@ STRICT = ("-std=c99", "-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror"
 SHARED_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
 FIRMWARE_FLAGS = ("-O2", "-ffreestanding", "-fomit-frame-pointer", "-ffunction-sections", "-fdata-sections")
 _REPEATABLE = ("-g0",)  # debugging information would hold the build folder's name, and so make equal builds differ
+_UNOPTIMIZED = ("-O0", "-fno-sanitize=undefined")  # zig would add its sanitizer
 _NO_LIBC = ("-nostdlib", "-rtlib=compiler-rt")  # the latter has memcpy, which the compiler may call by itself
 
 FLASH_START, RAM_START = 0x0800_0000, 0x2000_0000
@@ -193,9 +194,11 @@ def build_shared(
     flags: Sequence[str] = (),
     native: bool = False,
     gateway: Gateway | None = None,
+    optimized: bool = True,
 ) -> Path:
     """For the gateway, or else for this machine, where the QCS_CC environment variable names another compiler."""
-    objects = [_compiler_for(gateway, native).compile(source, flags) for source in sources]
+    compiler = _compiler_for(gateway, native)
+    objects = [compiler.compile(source, flags if optimized else (*flags, *_UNOPTIMIZED)) for source in sources]
     link = ["-shared", _naming_flag(output), *(gateway.link_flags if gateway else ())]
     return _compiler_for(gateway).build(objects, output, flags, link)  # zig builds a runtime for each CPU it links for
 

@@ -32,10 +32,14 @@ def flags_for(folder: Path, name: str, side: str) -> list[str]:
     return [*toolchain.STRICT, f"-DQCS_NAME={name}", f"-DQCS_UPPER={name.upper()}", f"-I{folder / side}"]
 
 
-def build_library(folder: Path, name: str, side: str, output: Path, flags: Sequence[str] = ()) -> Path:
+def build_library(
+    folder: Path, name: str, side: str, output: Path, flags: Sequence[str] = (), optimized: bool = True
+) -> Path:
     """One side of the sources in `folder`, for this machine. The decoder picks its own kernel as it runs."""
     flags = [*flags_for(folder, name, side), *flags]
-    return toolchain.build_shared(_sources(folder, name, side), output, flags, native=side == "encoder")
+    return toolchain.build_shared(
+        _sources(folder, name, side), output, flags, native=side == "encoder", optimized=optimized
+    )
 
 
 def build_image(folder: Path, name: str, target: toolchain.Target, output: Path) -> Path:
@@ -52,16 +56,16 @@ def build_bare_image(folder: Path, name: str, target: toolchain.Target, output: 
     return toolchain.build_image([source], output, target, calls, flags_for(folder, name, "encoder"))
 
 
-def cached_library(model: Model, side: str) -> Path:
+def cached_library(model: Model, side: str, optimized: bool = True) -> Path:
     """Where the model and the release are as last time, not even the C is generated again."""
 
     def build(output: Path) -> None:
         generator.write(generator.sources(model), output.parent)
-        build_library(output.parent, generator.DEFAULT_NAME, side, output)
+        build_library(output.parent, generator.DEFAULT_NAME, side, output, optimized=optimized)
 
     stored = modelfile.dumps(replace(model, figures=None))  # training adds them last, and no C holds them
-    depends_on = (_release(), toolchain.this_cpu(), os.environ.get("QCS_CC"), hashlib.sha256(stored).digest(), side)
-    return cached(depends_on, toolchain.SHARED_SUFFIX, build)
+    depends_on = (_release(), toolchain.this_cpu(), os.environ.get("QCS_CC"), hashlib.sha256(stored).digest())
+    return cached((*depends_on, side, optimized), toolchain.SHARED_SUFFIX, build)
 
 
 @functools.cache

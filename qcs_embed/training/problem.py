@@ -11,7 +11,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from qcs_embed import measure, radio, units
 from qcs_embed.codec.stage import Codec
-from qcs_embed.host import harness
 from qcs_embed.limits import MAX_PACKET
 from qcs_embed.model import Channel, Model, Signal, sparse
 from qcs_embed.modelfile import new_model
@@ -61,7 +60,7 @@ class Problem:
     def round_trip(self, codec: Codec) -> measure.RoundTrip:
         """The validation data through the generated C, in real packets. It compiles the model."""
         model = self.model(codec)
-        side_by_side(*(partial(harness.cached_library, model, side) for side in ("encoder", "decoder")))
+        side_by_side(*(partial(measure.library_for, model, self.validation, side) for side in ("encoder", "decoder")))
         return measure.round_trip(model, self.validation)
 
     def cost(self, bits: float, cycles: float, hop: int, span: int, is_measured: bool = False) -> float:
