@@ -89,7 +89,7 @@ def score(data: Path, name: str, effort: float) -> Row:
     peers = {"delta and Rice": delta_and_rice(test, np.maximum(steps, 1), rows, case.packet)}
     if not case.bounds:  # the others promise none
         near, fit = baselines.Point(trip.bits_per_sample, nmse), baselines.excerpt(signal, train, FITTED_EXCERPTS)
-        for match in baselines.matches(baselines.curves(signal, fit, test, near, rows), *near):
+        for match in baselines.matches(baselines.curves_in_full(signal, fit, test, near, rows), *near):
             if match.bits_per_sample:
                 peers[match.name] = with_packets(match.bits_per_sample, rows * len(deviations), case.packet)
     best = min(peers, key=peers.__getitem__)
