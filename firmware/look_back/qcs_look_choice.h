@@ -25,7 +25,7 @@ static inline int32_t qcs_index_bits(const int16_t *bits, int32_t size)
 
 /* For a value beyond the table's dead zone, takes the nearest index or the next smaller.
  * Returns what that costs more than the table's 0 would for a value of 0. */
-static QCS_FOR_SIZE int32_t qcs_quantize_value(int table, int32_t value, int16_t *index)
+static QCS_LOOPING int32_t qcs_quantize_value(int table, int32_t value, int16_t *index)
 {
     const int16_t *bits = qcs_size_bits + QCS_SYMBOLS * table;
     const int32_t length = qcs_abs(value), nearest = (length + QCS_STEP / 2) >> QCS_PRECISION;
@@ -87,8 +87,8 @@ static inline void qcs_project(const int16_t *basis, const int16_t *residual, in
 
 /* The cost of the residual in the cells under one class, or QCS_NEVER if it will not be under `limit`.
  * `cost` starts as that of naming the class and sending only zeros. */
-static QCS_FOR_SIZE int32_t qcs_try_class(qcs_chain *chain, int class_, int32_t cost, int64_t energy, int32_t limit,
-                                          int16_t *indices)
+static QCS_LOOPING int32_t qcs_try_class(qcs_chain *chain, int class_, int32_t cost, int64_t energy, int32_t limit,
+                                         int16_t *indices)
 {
     const int first = qcs_first_vector(class_), end = qcs_first_vector(class_ + 1);
     for (int vector = first; vector < end; vector += QCS_GROUP_VECTORS) {
@@ -114,8 +114,8 @@ static QCS_FOR_SIZE int32_t qcs_try_class(qcs_chain *chain, int class_, int32_t 
 
 /* Fills the block but for its residual and size, and returns its cost; or QCS_NEVER if that will not be under `limit`.
  */
-static QCS_FOR_SIZE int32_t qcs_try_channel(qcs_chain *chain, const qcs_target *target, unsigned channel, int32_t lag,
-                                            int32_t limit, qcs_block *block)
+static QCS_LOOPING int32_t qcs_try_channel(qcs_chain *chain, const qcs_target *target, unsigned channel, int32_t lag,
+                                           int32_t limit, qcs_block *block)
 {
     chain->debt += QCS_PREDICTION_WORK;
     if (channel) {
@@ -161,7 +161,7 @@ static QCS_FOR_SIZE int32_t qcs_try_channel(qcs_chain *chain, const qcs_target *
 }
 
 /* `pair` holds the best choice so far, and room for a trial. They change places if this lag does better. */
-static QCS_FOR_SIZE void qcs_try_lag(qcs_chain *chain, const qcs_target *target, int32_t lag, qcs_frame_choice **pair)
+static QCS_LOOPING void qcs_try_lag(qcs_chain *chain, const qcs_target *target, int32_t lag, qcs_frame_choice **pair)
 {
     qcs_frame_choice *best = pair[0], *trial = pair[1];
     trial->lag = lag;
@@ -178,7 +178,7 @@ static QCS_FOR_SIZE void qcs_try_lag(qcs_chain *chain, const qcs_target *target,
     pair[1] = best;
 }
 
-static QCS_FOR_SIZE void qcs_aim(qcs_chain *chain, const int16_t *rows, qcs_target *target)
+static QCS_LOOPING void qcs_aim(qcs_chain *chain, const int16_t *rows, qcs_target *target)
 {
     target->choices = qcs_lag_choices_of(chain);
     for (unsigned channel = 0; channel < QCS_CHANNELS; channel++) {
@@ -206,8 +206,8 @@ static QCS_FOR_SIZE void qcs_aim(qcs_chain *chain, const int16_t *rows, qcs_targ
 
 /* Returns the best of the two `choices`, which are its working memory.
  * Each frame pays QCS_WORK off the debt. The larger that is, the less is tried, so mean cycles hold for any signal. */
-static QCS_FOR_SIZE const qcs_frame_choice *qcs_choose_frame(qcs_chain *chain, qcs_target *target,
-                                                             qcs_frame_choice *choices)
+static QCS_LOOPING const qcs_frame_choice *qcs_choose_frame(qcs_chain *chain, qcs_target *target,
+                                                            qcs_frame_choice *choices)
 {
     chain->debt = qcs_between(chain->debt - QCS_WORK * QCS_CHANNELS, 0, (QCS_MOST_HASTE + 1) * QCS_DEBT_STEP);
     chain->haste = (int16_t)(chain->debt / QCS_DEBT_STEP);

@@ -62,7 +62,7 @@ static inline const int16_t *qcs_starts_of(const int16_t *tables, int table)
 static inline void qcs_look_run(qcs_chain *chain, unsigned layer);
 
 /* `count` is a multiple of 4. */
-static QCS_FOR_SIZE void qcs_copy_values(int16_t *to, const int16_t *from, unsigned count)
+static QCS_LOOPING void qcs_copy_values(int16_t *to, const int16_t *from, unsigned count)
 {
     for (; count; count -= 4, to += 4, from += 4) {
         const int16_t first = from[0], second = from[1], third = from[2], fourth = from[3];
@@ -112,7 +112,7 @@ static inline int32_t qcs_baseline_of(const int16_t *lead)
     return ((int32_t)lead[QCS_LEAD - 1] + lead[QCS_LEAD - 2] + 1) >> 1;
 }
 
-static QCS_FOR_SIZE void qcs_past_forget(qcs_chain *chain)
+static QCS_LOOPING void qcs_past_forget(qcs_chain *chain)
 {
     chain->context = 0;
     chain->slot = 0;
@@ -141,7 +141,7 @@ static inline int32_t qcs_baseline_step(const qcs_chain *chain, unsigned channel
     return (qcs_correction_step(chain, channel) + 1) / 2;
 }
 
-static QCS_FOR_SIZE void qcs_past_begin(qcs_chain *chain, unsigned channel, int32_t index)
+static QCS_LOOPING void qcs_past_begin(qcs_chain *chain, unsigned channel, int32_t index)
 {
     const int32_t step = qcs_baseline_step(chain, channel), most = 65535 / step + 1;
     const int16_t baseline =
@@ -155,7 +155,7 @@ static QCS_FOR_SIZE void qcs_past_begin(qcs_chain *chain, unsigned channel, int3
 }
 
 /* How much a run of values moves: the sum of its changes from one tap to the next. */
-static QCS_FOR_SIZE int32_t qcs_travel(const int16_t *values, unsigned taps)
+static QCS_LOOPING int32_t qcs_travel(const int16_t *values, unsigned taps)
 {
     int32_t sum = 0;
     for (int32_t last = values[-1]; taps; taps--, values += QCS_TAP) {
@@ -166,7 +166,7 @@ static QCS_FOR_SIZE int32_t qcs_travel(const int16_t *values, unsigned taps)
     return sum;
 }
 
-static QCS_FOR_SIZE qcs_lag_choices qcs_lag_choices_of(const qcs_chain *chain)
+static QCS_LOOPING qcs_lag_choices qcs_lag_choices_of(const qcs_chain *chain)
 {
     qcs_lag_choices choices;
     const int32_t known = (int32_t)chain->context * QCS_HOP + QCS_HOP / 2;
@@ -189,7 +189,7 @@ static QCS_FOR_SIZE qcs_lag_choices qcs_lag_choices_of(const qcs_chain *chain)
 }
 
 /* The means of `count` runs of QCS_POOL values, in units about the baseline at the end of their lead. */
-static QCS_FOR_SIZE void qcs_pool(int16_t *units, const int16_t *values, unsigned count, qcs_unit_scale scale)
+static QCS_LOOPING void qcs_pool(int16_t *units, const int16_t *values, unsigned count, qcs_unit_scale scale)
 {
     const int32_t baseline = qcs_baseline_of(values);
     const int fraction = QCS_POOLING ? 1 : 0; /* a mean keeps one bit below a code */
@@ -211,7 +211,7 @@ static inline unsigned qcs_predictor(const qcs_chain *chain, int32_t lag)
 }
 
 /* `block` lies in an array with one for each channel. */
-static QCS_FOR_SIZE void qcs_predict_block(qcs_chain *chain, unsigned channel, int32_t lag, qcs_block *block)
+static QCS_LOOPING void qcs_predict_block(qcs_chain *chain, unsigned channel, int32_t lag, qcs_block *block)
 {
     const qcs_unit_scale scale = qcs_scale_to_units(qcs_exponent(chain, channel));
     qcs_pool(chain->cells, chain->leads[channel], QCS_POOLED_LEAD, scale);
@@ -230,7 +230,7 @@ static QCS_FOR_SIZE void qcs_predict_block(qcs_chain *chain, unsigned channel, i
     }
 }
 
-static QCS_FOR_SIZE int16_t *qcs_add_traits(int16_t *feature, int class_)
+static QCS_LOOPING int16_t *qcs_add_traits(int16_t *feature, int class_)
 {
     for (int trait = 0; trait < QCS_TRAITS; trait++) {
         *feature++ = qcs_rom16(qcs_traits + QCS_TRAITS * class_ + trait);
@@ -239,7 +239,7 @@ static QCS_FOR_SIZE int16_t *qcs_add_traits(int16_t *feature, int class_)
 }
 
 /* The context network gives the cost of each class. */
-static QCS_FOR_SIZE void qcs_weigh_classes(qcs_chain *chain, unsigned channel, int32_t lag, qcs_block *block)
+static QCS_LOOPING void qcs_weigh_classes(qcs_chain *chain, unsigned channel, int32_t lag, qcs_block *block)
 {
     const qcs_unit_scale scale = qcs_scale_to_units(qcs_exponent(chain, channel));
     const int16_t *lead = chain->leads[channel], *match = qcs_match(chain, channel, lag) + QCS_LEAD;
@@ -290,7 +290,7 @@ static inline uint32_t qcs_class_weight(int32_t cost)
     return (uint32_t)qcs_rom16(qcs_class_odds + cost);
 }
 
-static QCS_FOR_SIZE uint32_t qcs_class_weights(const qcs_block *block)
+static QCS_LOOPING uint32_t qcs_class_weights(const qcs_block *block)
 {
     uint32_t sum = 0;
     for (unsigned class_ = 0; class_ < QCS_CLASSES; class_++) {
@@ -300,7 +300,7 @@ static QCS_FOR_SIZE uint32_t qcs_class_weights(const qcs_block *block)
 }
 
 /* The range coder's slots for each class. */
-static QCS_FOR_SIZE void qcs_class_slots(const qcs_block *block, uint32_t *slots)
+static QCS_LOOPING void qcs_class_slots(const qcs_block *block, uint32_t *slots)
 {
     const uint32_t share = ((QCS_TOTAL - QCS_CLASSES) << 15) / qcs_class_weights(block);
     for (unsigned class_ = 0; class_ < QCS_CLASSES; class_++) {
@@ -321,7 +321,7 @@ static inline int32_t qcs_length_of(int table, int32_t size)
 }
 
 /* From a block's class and indices to its residual and size. */
-static QCS_FOR_SIZE void qcs_restore_block(qcs_block *block)
+static QCS_LOOPING void qcs_restore_block(qcs_block *block)
 {
     const int first = qcs_first_vector(block->class_), end = qcs_first_vector(block->class_ + 1);
     int32_t sums[QCS_AXES], total = 0;
@@ -351,8 +351,8 @@ static QCS_FOR_SIZE void qcs_restore_block(qcs_block *block)
 }
 
 /* The channel's window, in codes, before any correction. */
-static QCS_FOR_SIZE void qcs_synthesise_window(qcs_chain *chain, unsigned channel, const qcs_block *block,
-                                               int16_t *window)
+static QCS_LOOPING void qcs_synthesise_window(qcs_chain *chain, unsigned channel, const qcs_block *block,
+                                              int16_t *window)
 {
     for (unsigned axis = 0; axis < QCS_AXES; axis++) {
         chain->cells[axis] = qcs_saturate((int32_t)block->prediction[axis] + block->residual[axis]);
@@ -369,7 +369,7 @@ static QCS_FOR_SIZE void qcs_synthesise_window(qcs_chain *chain, unsigned channe
 }
 
 /* Moves the share of the channel before toward what would have fitted. The two broadest axes drift by themselves. */
-static QCS_FOR_SIZE void qcs_learn_coupling(qcs_chain *chain, unsigned channel, const qcs_block *block)
+static QCS_LOOPING void qcs_learn_coupling(qcs_chain *chain, unsigned channel, const qcs_block *block)
 {
     int32_t product = 0, energy = 512;
     for (unsigned axis = 2; axis < QCS_AXES; axis++) {
@@ -388,8 +388,8 @@ static inline void qcs_follow_size(int16_t *usual, int32_t size, int shift)
 
 /* Takes in a channel's decoded window. The pattern gets a blend of it and its match, and so averages the noise of
  * many periods. Only changes are blended, so that the pattern has no steps where the lag moves. */
-static QCS_FOR_SIZE void qcs_remember_window(qcs_chain *chain, unsigned channel, int32_t lag, const qcs_block *block,
-                                             const int16_t *window)
+static QCS_LOOPING void qcs_remember_window(qcs_chain *chain, unsigned channel, int32_t lag, const qcs_block *block,
+                                            const int16_t *window)
 {
     int16_t *lead = chain->leads[channel], *pattern = chain->patterns[channel] + chain->slot * QCS_HOP;
     const int32_t offset = (int32_t)qcs_match(chain, channel, 0)[QCS_LEAD - 1] - lead[QCS_LEAD - 1];

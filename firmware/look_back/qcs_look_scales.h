@@ -12,12 +12,12 @@
 #define QCS_LOOK_OCTAVE 32
 #define QCS_MANTISSA_BITS 13
 
-/* A sensor's compiler would unroll each of this chain's many short loops, which doubles its code for few cycles. So
- * functions with loops are built for size, and the loops over rows are unrolled by hand. */
-#if QCS_WRITES && defined(__GNUC__) && !defined(__x86_64__) && !defined(__aarch64__)
-#define QCS_FOR_SIZE __attribute__((cold))
+/* A sensor's compiler unrolls this chain's many short loops, which saves an eighth of the cycles for 6 kB. Where flash
+ * is short, functions with loops are built for size, and only the loops over rows are unrolled. */
+#if QCS_SAVES_FLASH && QCS_WRITES && defined(__GNUC__) && !defined(__x86_64__) && !defined(__aarch64__)
+#define QCS_LOOPING __attribute__((cold))
 #else
-#define QCS_FOR_SIZE
+#define QCS_LOOPING
 #endif
 #define QCS_EACH_ROW QCS_UNROLL_BY(4)
 

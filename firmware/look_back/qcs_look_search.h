@@ -49,7 +49,7 @@ typedef struct {
     int32_t lag, score;
 } qcs_candidate;
 
-static QCS_FOR_SIZE qcs_lag_code qcs_code_lag(const qcs_chain *chain, const qcs_lag_choices *choices, int32_t lag)
+static QCS_LOOPING qcs_lag_code qcs_code_lag(const qcs_chain *chain, const qcs_lag_choices *choices, int32_t lag)
 {
     const int16_t *move_bits = qcs_move_bits + QCS_MOVES * choices->context;
     qcs_lag_code code;
@@ -90,7 +90,7 @@ QCS_INLINE int32_t qcs_tap_sum(const int16_t *values)
 }
 
 /* Changes over two blocks of QCS_TAP rows, in sixteenths of a step. */
-static QCS_FOR_SIZE void qcs_coarse_slopes(const int16_t *stretch, qcs_unit_scale scale, int16_t *slopes)
+static QCS_LOOPING void qcs_coarse_slopes(const int16_t *stretch, qcs_unit_scale scale, int16_t *slopes)
 {
     const int16_t *values = stretch + QCS_LEAD - 2 * QCS_TAP;
     int32_t older = qcs_tap_sum(values), old = qcs_tap_sum(values + QCS_TAP);
@@ -104,7 +104,7 @@ static QCS_FOR_SIZE void qcs_coarse_slopes(const int16_t *stretch, qcs_unit_scal
 }
 
 /* Follows qcs_remember_window. This ring too repeats its start. */
-static QCS_FOR_SIZE void qcs_remember_slopes(qcs_chain *chain, unsigned channel, qcs_unit_scale scale)
+static QCS_LOOPING void qcs_remember_slopes(qcs_chain *chain, unsigned channel, qcs_unit_scale scale)
 {
     int16_t *slopes = chain->slopes[channel];
     qcs_coarse_slopes(qcs_match(chain, channel, 0), scale, slopes + chain->slot * QCS_WINDOW_TAPS);
@@ -113,7 +113,7 @@ static QCS_FOR_SIZE void qcs_remember_slopes(qcs_chain *chain, unsigned channel,
     }
 }
 
-static QCS_FOR_SIZE void qcs_forget_slopes(qcs_chain *chain, unsigned channel)
+static QCS_LOOPING void qcs_forget_slopes(qcs_chain *chain, unsigned channel)
 {
     for (unsigned tap = 1; tap <= QCS_WINDOW_TAPS; tap++) {
         chain->slopes[channel][QCS_COARSE_REACH - tap] = 0;
@@ -121,7 +121,7 @@ static QCS_FOR_SIZE void qcs_forget_slopes(qcs_chain *chain, unsigned channel)
 }
 
 /* A list is in order of score, and ends in places of QCS_NEVER. Among equals, the first comer stays ahead. */
-static QCS_FOR_SIZE void qcs_shortlist(qcs_candidate *list, int32_t lag, int32_t score)
+static QCS_LOOPING void qcs_shortlist(qcs_candidate *list, int32_t lag, int32_t score)
 {
     int place = QCS_SHORTLIST - 1;
     if (score >= list[place].score) {
@@ -142,8 +142,8 @@ static inline void qcs_empty(qcs_candidate *list)
 }
 
 /* Lists the lag, in taps, if the slopes from `start` on are among the nearest to the window's. */
-static QCS_FOR_SIZE void qcs_try_slopes(qcs_chain *chain, const qcs_target *target, int32_t start, int32_t lag,
-                                        qcs_candidate *list)
+static QCS_LOOPING void qcs_try_slopes(qcs_chain *chain, const qcs_target *target, int32_t start, int32_t lag,
+                                       qcs_candidate *list)
 {
     const int32_t worst = list[QCS_SHORTLIST - 1].score;
     int32_t score = 0;
@@ -163,7 +163,7 @@ static QCS_FOR_SIZE void qcs_try_slopes(qcs_chain *chain, const qcs_target *targ
 }
 
 /* Tries only the lags that put a peak of the slope, of about the same size, where the window is steepest. */
-static QCS_FOR_SIZE void qcs_search_coarsely(qcs_chain *chain, const qcs_target *target, qcs_candidate *list)
+static QCS_LOOPING void qcs_search_coarsely(qcs_chain *chain, const qcs_target *target, qcs_candidate *list)
 {
     unsigned steep_channel = 0, steep_tap = 0;
     int32_t steepest = 0;
@@ -206,7 +206,7 @@ static inline int32_t qcs_misfit_bits(int32_t sixteenths)
 }
 
 /* The score for how much the difference between the window and its match moves over two taps. */
-static QCS_FOR_SIZE int32_t qcs_misfit(qcs_chain *chain, const qcs_target *target, int32_t lag)
+static QCS_LOOPING int32_t qcs_misfit(qcs_chain *chain, const qcs_target *target, int32_t lag)
 {
     int32_t misfit = 0;
     chain->debt += QCS_MISFIT_WORK * QCS_CHANNELS;
@@ -227,8 +227,8 @@ static QCS_FOR_SIZE int32_t qcs_misfit(qcs_chain *chain, const qcs_target *targe
 }
 
 /* Walks downhill from a lag, in halving strides, and lists where it ends if that is new. */
-static QCS_FOR_SIZE void qcs_refine_lag(qcs_chain *chain, const qcs_target *target, int32_t lag, int32_t misfit,
-                                        qcs_candidate *list)
+static QCS_LOOPING void qcs_refine_lag(qcs_chain *chain, const qcs_target *target, int32_t lag, int32_t misfit,
+                                       qcs_candidate *list)
 {
     for (int32_t stride = QCS_TAP / 2; stride; stride /= 2) {
         const int32_t middle = lag;
@@ -254,7 +254,7 @@ static QCS_FOR_SIZE void qcs_refine_lag(qcs_chain *chain, const qcs_target *targ
 }
 
 /* Fills `list` with the lags that deserve a trial, best first, and returns their number. 0 stands for no match. */
-static QCS_FOR_SIZE int qcs_search_lags(qcs_chain *chain, qcs_target *target, qcs_candidate *list)
+static QCS_LOOPING int qcs_search_lags(qcs_chain *chain, qcs_target *target, qcs_candidate *list)
 {
     const int32_t haste = chain->haste, margin = QCS_MARGIN(haste);
     list[0].lag = chain->lag;

@@ -8,7 +8,7 @@
 #include "qcs_range_writer.h"
 
 /* An Exp-Golomb code, one bit at a time. */
-static QCS_FOR_SIZE void qcs_put_golomb(qcs_writer *writer, uint32_t value, unsigned order)
+static QCS_LOOPING void qcs_put_golomb(qcs_writer *writer, uint32_t value, unsigned order)
 {
     value += UINT32_C(1) << order;
     const unsigned top = (unsigned)qcs_top_bit(value);
@@ -29,8 +29,8 @@ static void qcs_put_index(qcs_writer *writer, int table, int32_t index)
     }
 }
 
-static QCS_FOR_SIZE void qcs_put_lag(qcs_writer *writer, const qcs_chain *chain, const qcs_lag_choices *choices,
-                                     int32_t lag)
+static QCS_LOOPING void qcs_put_lag(qcs_writer *writer, const qcs_chain *chain, const qcs_lag_choices *choices,
+                                    int32_t lag)
 {
     const qcs_lag_code code = qcs_code_lag(chain, choices, lag);
     qcs_put_symbol(writer, qcs_move_edges + (QCS_MOVES + 1) * choices->context, (unsigned)code.move);
@@ -46,7 +46,7 @@ static QCS_FOR_SIZE void qcs_put_lag(qcs_writer *writer, const qcs_chain *chain,
     }
 }
 
-static QCS_FOR_SIZE void qcs_put_block(qcs_writer *writer, const qcs_block *block)
+static QCS_LOOPING void qcs_put_block(qcs_writer *writer, const qcs_block *block)
 {
     uint32_t slots[QCS_CLASSES], start = 0;
     qcs_class_slots(block, slots);
@@ -71,8 +71,8 @@ static inline int32_t qcs_divide_rounding(int32_t value, int32_t step)
 
 /* The guard. It corrects the samples that break the bound, or all if the window is poor throughout, as when the
  * signal is of a kind that the axes do not hold. Returns whether it tripped. */
-static QCS_FOR_SIZE int qcs_put_window_corrections(qcs_writer *writer, const qcs_chain *chain, unsigned channel,
-                                                   const int16_t *wanted, int16_t *window)
+static QCS_LOOPING int qcs_put_window_corrections(qcs_writer *writer, const qcs_chain *chain, unsigned channel,
+                                                  const int16_t *wanted, int16_t *window)
 {
     int64_t squares = 0;
     QCS_EACH_ROW
@@ -130,7 +130,7 @@ static QCS_FOR_SIZE int qcs_put_window_corrections(qcs_writer *writer, const qcs
 }
 
 /* Each channel's refinement, and in a cold frame its baseline. */
-static QCS_FOR_SIZE void qcs_put_opening(qcs_chain *chain, qcs_writer *writer, unsigned context)
+static QCS_LOOPING void qcs_put_opening(qcs_chain *chain, qcs_writer *writer, unsigned context)
 {
     if (!context) {
         qcs_past_forget(chain);
@@ -155,8 +155,8 @@ static QCS_FOR_SIZE void qcs_put_opening(qcs_chain *chain, qcs_writer *writer, u
 }
 
 /* Writes a choice, and takes it into the past. Each window of the target becomes what the gateway will make of it. */
-static QCS_FOR_SIZE void qcs_put_choice(qcs_chain *chain, qcs_writer *writer, qcs_target *target,
-                                        const qcs_frame_choice *choice)
+static QCS_LOOPING void qcs_put_choice(qcs_chain *chain, qcs_writer *writer, qcs_target *target,
+                                       const qcs_frame_choice *choice)
 {
     if (chain->context) {
         qcs_put_lag(writer, chain, &target->choices, choice->lag);

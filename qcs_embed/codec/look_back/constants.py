@@ -10,6 +10,7 @@ from qcs_embed.codec.look_back.stages import Axes, Classes, Layout, Matching, Se
 from qcs_embed.codec.rangecoder import TOTAL
 
 LOUDNESS_ROWS = 512  # the loudness is taken over this many rows: enough to hold one beat of a slow pulse
+FULL_HIDDEN = 24  # units of the context network. Training takes fewer only to fit a tight budget
 MOVES = 5  # of a lag; the other symbols of their tables are never sent
 CLASS_ODDS = np.rint(2 ** (13 - np.arange(12 * scales.BIT + 1) / scales.BIT)).astype(np.int16)  # by cost
 
@@ -42,6 +43,7 @@ class Parts(NamedTuple):
             "QCS_AXES": self.axes.count,
             "QCS_CLASSES": self.classes.count,
             "QCS_HIDDEN": self.classes.hidden.outputs,
+            "QCS_SAVES_FLASH": int(self.classes.hidden.outputs < FULL_HIDDEN),
             "QCS_CELLS": self.layout.cells,
             "QCS_PRECISION": self.steps.precision,
             "QCS_LOUDNESS_WINDOWS": self.level_windows,

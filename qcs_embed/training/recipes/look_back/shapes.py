@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qcs_embed.codec.look_back import stages
+from qcs_embed.codec.look_back.constants import FULL_HIDDEN
 from qcs_embed.codec.look_back.stages import GROUP, KEPT, Layout
 from qcs_embed.training.budget import Footprint
 
@@ -23,6 +24,7 @@ FEWEST_WINDOWS = 4
 
 # Estimates for a Cortex-M4. Builds correct them.
 FIXED_FLASH, FIXED_RAM = 23_400, 1_700  # with the tables of odds
+UNROLLED_FLASH = 6_300  # more, with a full context network
 ROW_CYCLES, AXIS_CYCLES = 45, 2.9  # for each sample, and more for each axis
 WINDOW_CYCLES, WINDOW_AXIS_CYCLES, CLASS_CYCLES, WEIGHT_CYCLES = 1900, 75, 45, 1.3  # of one trial of one channel
 TRIAL_WORK = 165  # what qcs_look_search.h counts for that
@@ -40,7 +42,8 @@ class Cut(NamedTuple):
 
 
 CUTS = (
-    Cut(axes=1, pooling=0, units=24, classes=14, reach=1),
+    Cut(axes=1, pooling=0, units=FULL_HIDDEN, classes=14, reach=1),
+    Cut(axes=1, pooling=0, units=20, classes=14, reach=1),
     Cut(axes=1, pooling=0, units=12, classes=10, reach=1),
     Cut(axes=0.85, pooling=0, units=8, classes=8, reach=0.75),
     Cut(axes=0.7, pooling=0, units=8, classes=6, reach=0.6),
@@ -73,6 +76,7 @@ class Shape(NamedTuple):
         )  # of the work and the weights between rows and axes
         cycles = ROW_CYCLES + AXIS_CYCLES * halved * count + trial / hop * (1 + work / TRIAL_WORK)
         flash = FIXED_FLASH + 2 * (count * (2 * halved * hop + sum(inputs)) + context + vectors * (count + 2))
+        flash += UNROLLED_FLASH if self.units >= FULL_HIDDEN else 0
         patterns = 2 * (self.reach // hop if windows is None else windows) * (hop + self.layout.taps + 2)
         ram = FIXED_RAM + self.packet + 6 * hop + self.channels * (10 * hop + 14 * count + 250 + patterns)
         return Footprint(cycles, flash, ram)
