@@ -8,6 +8,9 @@
 #define QCS_FIRST_DATE (INT64_C(100000000) * QCS_SECOND)
 #define QCS_USUAL_DELAY (2 * QCS_SECOND)
 #define QCS_PROMPT (QCS_USUAL_DELAY + qcs_duration(QCS_HOP, QCS_PERIOD))
+#define QCS_EARLY (((3 * QCS_SECOND) / 2) - QCS_PROMPT)
+#define QCS_LONG_GAP (2500 * QCS_SECOND)
+#define QCS_WORST_TIMER_DIVISOR 8
 #define QCS_PACKETS_PER_ROUND 8u
 #define QCS_SLEW_DIVISOR 50
 #define QCS_LEAST_STEP (5 * QCS_SECOND)
@@ -38,7 +41,7 @@ typedef struct {
     qcs_line line, told, heard;
     qcs_stamp stamp, baseline;
     uint64_t end, sampled;
-    int64_t power_up, arrival, least_lag, owed;
+    int64_t power_up, arrival, prompt_arrival, least_lag, owed;
     uint32_t packets, is_true, trusts_power_up;
 } qcs_clock;
 
@@ -112,7 +115,7 @@ static inline void qcs_take_stamp(qcs_clock *clock, const qcs_stamp *stamp, qcs_
 static inline int qcs_is_prompt(const qcs_clock *clock, const qcs_news *news)
 {
     const int64_t lag = news->arrival - qcs_line_at(&clock->told, news->sampled);
-    return (news->arrival != 0) && (qcs_absolute_time(lag) <= QCS_PROMPT);
+    return (news->arrival != 0) && (lag <= QCS_PROMPT) && (lag >= QCS_EARLY);
 }
 
 static inline int qcs_shows_no_pause(const qcs_clock *clock, const qcs_news *news)
@@ -120,7 +123,7 @@ static inline int qcs_shows_no_pause(const qcs_clock *clock, const qcs_news *new
     if (qcs_lines_agree(&clock->told, &news->ahead)) {
         return (clock->is_true != 0u) || (news->arrival == 0);
     }
-    return (clock->is_true != 0u) && qcs_is_prompt(clock, news);
+    return (clock->is_true != 0u) && qcs_is_prompt(clock, news) && !news->is_behind;
 }
 
 static inline int qcs_is_hasty(const qcs_clock *clock, const qcs_news *news)
@@ -140,6 +143,13 @@ static inline int qcs_wants_arrival(const qcs_clock *clock, const qcs_news *news
         return !((clock->heard.is_guess != 0u) && qcs_is_hasty(clock, news));
     }
     return (news->link >= QCS_LINK_GAP) && !news->is_behind && (silence > QCS_PROMPT);
+}
+
+static inline int qcs_was_stored(const qcs_clock *clock, const qcs_news *news, int64_t lag)
+{
+    const int64_t passed = news->arrival - lag - clock->prompt_arrival;
+    const int64_t most_lost = (passed > 0) ? (passed / QCS_WORST_TIMER_DIVISOR) : 0;
+    return (clock->trusts_power_up != 0u) && (lag > (QCS_LEAST_STEP + QCS_PROMPT + most_lost));
 }
 
 static inline void qcs_restart_heard(qcs_clock *clock, const qcs_news *news)
@@ -213,11 +223,16 @@ static inline void qcs_follow_arrival(qcs_clock *clock, const qcs_news *news)
             clock->heard.is_guess = !qcs_lines_agree(&clock->heard, &news->ahead);
         } else if ((news->link >= QCS_LINK_GAP) && (lag > ((news->link == QCS_LINK_FLUSH) ? 0 : QCS_PROMPT))) {
             qcs_restart_heard(clock, news);
-        } else if (!news->is_behind && (news->end > news->first)) {
+        } else if ((lag < QCS_EARLY) && (qcs_time_between(clock->end, news->first, QCS_PERIOD) > QCS_LONG_GAP)) {
+            qcs_restart_heard(clock, news);
+        } else if (!news->is_behind && !qcs_was_stored(clock, news, lag) && (news->end > news->first)) {
             qcs_steer_heard(clock, news, lag);
         } else {
             /* The line stays. */
         }
+    }
+    if ((clock->heard.is_guess == 0u) && ((news->arrival - qcs_line_at(&clock->heard, news->sampled)) <= QCS_PROMPT)) {
+        clock->prompt_arrival = news->arrival;
     }
     if (has_uptime) {
         clock->power_up = qcs_line_at(&clock->heard, news->end) - qcs_line_at(&clock->told, news->end);

@@ -9,6 +9,9 @@ from qcs_embed.model.packet import Stamp, TimeSource
 from qcs_embed.model.timing import FIRST_DATE, SECOND, duration
 
 USUAL_DELAY = 2 * SECOND  # of a link that stores nothing
+LATE_ONLY = 3 * SECOND // 2  # of the slack. A packet that seems early shows an error of that and its delay together
+LONG_GAP = 2500 * SECOND  # in which a cheap crystal may gain half a second
+WORST_TIMER_DIVISOR = 8  # not even an RC oscillator that nobody has trimmed loses more
 PACKETS_PER_ROUND = 8  # the promptest of so many packets shows how far a time from arrivals is off
 SLEW_DIVISOR = 50  # such a time is corrected by 2% of what passes: twice what an RC oscillator is off by
 LEAST_STEP = 5 * SECOND  # a smaller error is always slewed away, so that rows stay in order
@@ -77,6 +80,7 @@ class Clock:
     end: int = 0
     sampled: int = 0
     arrival: int = 0
+    prompt_arrival: int = 0  # the last that bore out `heard`
     packets: int = 0  # of this round
     least_lag: int = 0  # in this round
     owed: int = 0  # by which `heard` has yet to move
@@ -122,14 +126,21 @@ class Clock:
             self.power_up, self.trusts_power_up = 0, False
         self.stamp, self.told = stamp, Line(stamp.row, time, period, TimeSource.SENSOR)
 
+    def _is_early(self, lag: int) -> bool:
+        return lag < LATE_ONLY - self.slack
+
     def _is_prompt(self, news: News) -> bool:
-        return news.arrival != 0 and abs(news.arrival - self.told.at(news.sampled)) <= self.slack
+        lag = news.arrival - self.told.at(news.sampled)
+        return news.arrival != 0 and lag <= self.slack and not self._is_early(lag)
 
     def _shows_no_pause(self, news: News) -> bool:
-        """A pause would have made this packet late, and all later rows too. A clock's correction could hide it."""
+        """A pause would have made this packet late, and all later rows too. A clock's correction could hide it.
+
+        One that was overtaken is late anyway, and would seem prompt if the sample rate had drifted by as much.
+        """
         if self.told.agrees_with(news.ahead):
             return self.is_true or not news.arrival
-        return self.is_true and self._is_prompt(news)
+        return self.is_true and self._is_prompt(news) and not news.is_behind
 
     def _is_hasty(self, news: News) -> bool:
         """A backlog comes faster than it was sampled."""
@@ -160,12 +171,21 @@ class Clock:
                 heard = heard._replace(is_guess=not heard.agrees_with(news.ahead))
             elif news.link >= Link.GAP and lag > (0 if news.link == Link.FLUSH else self.slack):
                 heard = self._restart(news)  # a pause can only make rows later
-            elif not news.is_behind and news.end > news.first:
+            elif self._is_early(lag) and duration(news.first - self.end, self.period) > LONG_GAP:
+                heard = self._restart(news)
+            elif not (news.is_behind or self._was_stored(news, lag)) and news.end > news.first:
                 heard = self._steered(heard, news, lag)
+        if not heard.is_guess and news.arrival - heard.at(news.sampled) <= self.slack:
+            self.prompt_arrival = news.arrival
         if has_uptime:
             self.power_up, self.trusts_power_up = heard.at(news.end) - told.at(news.end), not heard.is_guess
         self.heard = heard
         return heard
+
+    def _was_stored(self, news: News, lag: int) -> bool:
+        """Whether it is later than the sensor's timer can have fallen behind. Such a backlog need not be hasty."""
+        passed = max(news.arrival - lag - self.prompt_arrival, 0)
+        return self.trusts_power_up and lag > LEAST_STEP + self.slack + passed // WORST_TIMER_DIVISOR
 
     def _restart(self, news: News) -> Line:
         """Only at a stream's start, with no date to come, can nothing better be hoped for."""

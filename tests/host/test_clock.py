@@ -1,0 +1,95 @@
+"""Arrivals that seem to bear out a wrong time, through the C and its reference."""
+
+from dataclasses import replace
+from itertools import dropwhile
+
+import models
+import numpy as np
+import pytest
+
+from qcs_embed import reference
+from qcs_embed.host import native
+from qcs_embed.model import header
+from qcs_embed.model.packet import TimeSource
+
+NOON, RATE, ROWS, DELAY = 1_800_000_000, 100, 96, 0.3  # rows in a packet, and the seconds that it travels
+OUTAGE = 10**7  # rows
+MODEL = models.variable(bound=2000, step=11)
+MODEL = replace(MODEL, signal=replace(MODEL.signal, sample_rate=float(RATE)))
+decoders = pytest.mark.parametrize("decoder", [native.Decoder, reference.Decoder])
+
+
+class Sensor:
+    """Its clock reads `start` at noon, and runs `pace` times as fast as it should, as does its sampling."""
+
+    def __init__(self, start, pace=1):
+        self.encoder, self.start, self.pace, self.row, self.gained = native.Encoder(MODEL), start, pace, 0, 0
+        self.encoder.limit(244, ROWS)
+
+    def packets(self, count):
+        """Each with the time at which it arrives."""
+        sent = []
+        while len(sent) < count:
+            self.encoder.time(*divmod(round(1e6 * (self.start + self.row / RATE - self.gained)), 10**6))
+            self.row += MODEL.codec.hop
+            sent += [(one, self.true_time(self.row) + DELAY) for one in self.encoder.push(np.zeros((8, 1), np.int16))]
+        return sent
+
+    def true_time(self, row):
+        return NOON + row / RATE / self.pace - self.gained
+
+    def after_an_outage(self, gained):
+        """Three packets with no stamp, from a full header on, once the sampling has gained so many seconds on the clock."""
+        self.encoder.skip(OUTAGE)
+        self.row, self.gained = self.row + OUTAGE, gained
+        sent = dropwhile(lambda one: not header.is_full(MODEL, one[0]), self.packets(40)[1:])
+        return list(sent)[:3]
+
+
+def times(decoder, arrivals):
+    """Of the packets that have a place: the first row, and its time."""
+    found = []
+    for packet, seconds in arrivals:
+        decoder.arrival(round(1e6 * seconds))
+        if (decoded := decoder.decode(packet)).time.source != TimeSource.NONE:
+            found.append((decoded.first_row, decoded.time))
+    return found
+
+
+def worst_error(sensor, found):
+    return max((abs(time.start / 1e6 - sensor.true_time(row)) for row, time in found if not time.is_guess), default=0)
+
+
+@decoders
+@pytest.mark.parametrize("start", [NOON, 1], ids=["dated", "uptime"])
+@pytest.mark.parametrize("gained", [0, 2.3, 4])
+def test_a_time_carried_over_an_outage_is_not_borne_out_by_an_early_arrival(decoder, start, gained):
+    sensor, decoder = Sensor(start), decoder(MODEL)
+    times(decoder, sensor.packets(10))
+    found = times(decoder, sensor.after_an_outage(gained))
+    assert len(found) == 3 and worst_error(sensor, found) < 1
+    assert gained or not any(time.is_guess for _, time in found)
+
+
+@decoders
+def test_nor_by_a_packet_that_is_as_late_as_that_time_is_wrong(decoder):
+    sensor, decoder = Sensor(NOON), decoder(MODEL)
+    times(decoder, sensor.packets(10))
+    (late, due), *_ = sensor.after_an_outage(8)
+    found = times(decoder, [*sensor.packets(100), (late, due + 8)])
+    assert found[-1][0] < found[0][0] and worst_error(sensor, found) < 1
+
+
+@decoders
+def test_a_backlog_that_keeps_pace_does_not_move_rows_which_an_uptime_has_timed(decoder):
+    sensor = Sensor(1)
+    live, stored = sensor.packets(20), [(packet, due + 3000) for packet, due in sensor.packets(100)]
+    found = times(decoder(MODEL), live + stored)
+    assert worst_error(sensor, found) < 1 and not any(time.is_guess for _, time in found)
+
+
+@decoders
+def test_but_arrivals_still_correct_a_timer_that_is_a_tenth_slow(decoder):
+    sensor = Sensor(1, pace=0.9)
+    found = times(decoder(MODEL), sensor.packets(600))
+    assert worst_error(sensor, found) < 8 and not found[-1][1].is_guess
