@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
-from running import PACKAGE, cached, code, evaluated, trained
+from running import PACKAGE, Run, cached, code, evaluated, trained
 from tables import DOCS, Row, markdown, publish
 
 import qcs_embed as qcs
@@ -64,6 +64,7 @@ COLUMNS = {
     "Flash": ",",
     "RAM": ",",
     "Training, s": ".0f",
+    "Its CPU time": ".0f",
 }
 FITTED_EXCERPTS = 2  # the simple codecs are fitted on about a million samples
 
@@ -78,7 +79,7 @@ def segments(data: Path, case: str, part: str) -> list[np.ndarray]:
     return [x.reshape(len(x), -1) for x in map(np.load, files(data, case, part))]
 
 
-def model_of(data: Path, case: str, effort: float = 1) -> tuple[Path, float]:
+def model_of(data: Path, case: str, effort: float = 1) -> tuple[Path, Run]:
     options = f"{CASES[case].options} {CASES[case].link} --effort {effort:g}".split()
     return trained(f"{case}-{effort:g}", *files(data, case, "train"), *options)
 
@@ -109,7 +110,7 @@ def simple_codecs(data: Path, case: str, nmse: float) -> dict[str, baselines.Cur
 
 
 def score(data: Path, name: str, effort: float) -> Row:
-    case, (model, seconds) = CASES[name], model_of(data, name, effort)
+    case, (model, training) = CASES[name], model_of(data, name, effort)
     result = evaluated(model, *files(data, name, "test"), *case.link.split())
     signal, test = plain_signal(segments(data, name, "train")), segments(data, name, "test")
     bits, nmse, cost = result["bits_per_sample"], nmse_db(signal, test, result), result["targets"]["cortex-m4"]
@@ -126,7 +127,8 @@ def score(data: Path, name: str, effort: float) -> Row:
         "M4 cycles a sample": cost["cycles"] / result["window_rows"] / len(signal.channels),
         "Flash": cost["flash"],
         "RAM": cost["ram"],
-        "Training, s": seconds,
+        "Training, s": training.seconds,
+        "Its CPU time": training.cpu_seconds,
         "worst_segment": result["worst_segment"],
         "code": code(),
     }

@@ -134,7 +134,7 @@ def decoding_speed(model: qcs.Model, packets: list[bytes], samples: int) -> floa
 
 def score(data: Path, name: str) -> Row:
     case, coded, decoded = CASES[name], CACHE / f"{name}.hex", CACHE / f"{name}.npy"
-    path, seconds = trained(f"lossless-{name}", *files(data, case, "train"), *case.options.split())
+    path, training = trained(f"lossless-{name}", *files(data, case, "train"), *case.options.split())
     paths, model = files(data, case, "test"), qcs.load(path)
     qcs_embed("encode", path, *paths, "--out", coded)
     qcs_embed("decode", path, coded, "--out", decoded)
@@ -152,7 +152,7 @@ def score(data: Path, name: str) -> Row:
         "Flash": cost.flash,
         "RAM": cost.ram,
         "Decoded, million a second": decoding_speed(model, packets, test.size),
-        "Training, s": seconds,
+        "Training, s": training.cpu_seconds,
         "code": code(),
     }
 

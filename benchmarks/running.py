@@ -70,10 +70,10 @@ def cached(name: str, inputs: Iterable[object], compute: Callable[[], Any]) -> A
     return json.loads(note.read_text())["result"]
 
 
-def trained(name: str, *arguments: object) -> tuple[Path, float]:
-    """The model, and its training time in CPU seconds. Give the recordings as paths."""
+def trained(name: str, *arguments: object) -> tuple[Path, Run]:
+    """The model, and the run that trained it. Give the recordings as paths."""
     model = CACHE / f"{name}.qcs"
-    return model, cached(name, [code(), *arguments], lambda: qcs_embed("train", *arguments, "--out", model).cpu_seconds)
+    return model, Run(*cached(name, [code(), *arguments], lambda: qcs_embed("train", *arguments, "--out", model)))
 
 
 def evaluated(model: Path, *arguments: object) -> dict[str, Any]:

@@ -138,6 +138,14 @@ def library_for(model: Model, segments: Sequence[np.ndarray], side: str) -> Path
     return harness.cached_library(model, side, optimized=sum(x.size for x in segments) >= WORTH_OPTIMIZING)
 
 
+def bits_sent(model: Model, segments: Sequence[np.ndarray]) -> int:
+    """Each segment is a stream of its own."""
+    encoder, rng = native.Encoder(model, library_for(model, segments, "encoder")), np.random.default_rng(0)
+    encoder.limit(model.packet)
+    streams = (encoder.push(encoder_input(model.signal, x, rng)) + encoder.flush() for x in segments)
+    return 8 * sum(len(packet) for packets in streams for packet in packets)
+
+
 def round_trip(
     model: Model, segments: Sequence[np.ndarray], packet: int | None = None, max_delay: int | None = None
 ) -> RoundTrip:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from qcs_embed import measure
+from qcs_embed.codec.stage import Codec
 from qcs_embed.errors import InputError
-from qcs_embed.model import Model
 from qcs_embed.training import budget
 from qcs_embed.training.candidates import Outlook, Progress, Trained
 from qcs_embed.training.detail import lost_detail_db
@@ -132,14 +132,13 @@ def _started(problem: Problem, name: str) -> Progress:
 
 def judged(problem: Problem, trained: Trained) -> Candidate:
     """Through real packets and built code, so that no recipe's own estimate counts."""
-    codec = trained.codec
-    trip, footprint = side_by_side(partial(problem.round_trip, codec), partial(budget.built, problem, codec))
-    if trained.rescaled and problem.miss_db(trip) > 2 * CLOSE_DB:
+    if trained.rescaled and problem.miss_db(problem.round_trip(trained.codec)) > 2 * CLOSE_DB:
         trained = at_target(problem, trained)
     trained, lost = _keeping_detail(problem, trained)
-    if trained.codec is not codec:
-        codec = trained.codec
-        trip, footprint = side_by_side(partial(problem.round_trip, codec), partial(budget.built, problem, codec))
+    codec = trained.codec
+    footprint, ends, trip = side_by_side(
+        *(partial(job, problem, codec) for job in (budget.built, _cost_of_ends, Problem.round_trip))
+    )
 
     def cost(bits: float, miss_db: float) -> float:
         """A small miss either way is carried over to the asked error. More accuracy than that was not asked for."""
@@ -151,7 +150,7 @@ def judged(problem: Problem, trained: Trained) -> Candidate:
         seen = problem.on(problem.train)
         whole = seen.round_trip(codec)
         training_cost = cost(whole.bits_per_sample, seen.miss_db(whole))
-    validation_cost = cost(trip.bits_per_sample / _cost_of_ends(problem, trip.model), miss)
+    validation_cost = cost(trip.bits_per_sample / ends, miss)
     return Candidate(budget.excess(problem, footprint), miss > MISSED_DB, lost, validation_cost, training_cost, trained)
 
 
@@ -165,16 +164,16 @@ def _keeping_detail(problem: Problem, trained: Trained) -> tuple[Trained, float]
     return trained, lost
 
 
-def _cost_of_ends(problem: Problem, model: Model) -> float:
+def _cost_of_ends(problem: Problem, codec: Codec) -> float:
     """How many times more bits stretches as short as the validation data's take than whole recordings do.
 
     Each stream pays for padding at both ends, which would count against long windows.
     """
     rows = sum(map(len, problem.validation)) // len(problem.validation)
-    if model.codec.hop * model.codec.span < NEGLIGIBLE_ENDS * rows:
+    if codec.hop * codec.span < NEGLIGIBLE_ENDS * rows:
         return 1.0
     whole = [x[: len(x) // rows * rows] for x in excerpt(problem.train, ENDS_SAMPLES) if len(x) >= 2 * rows]
     if not whole:
         return 1.0
-    pieces = [piece for x in whole for piece in np.split(x, len(x) // rows)]
-    return measure.round_trip(model, pieces).bits_per_sample / measure.round_trip(model, whole).bits_per_sample
+    pieces, model = [piece for x in whole for piece in np.split(x, len(x) // rows)], problem.model(codec)
+    return measure.bits_sent(model, pieces) / measure.bits_sent(model, whole)
