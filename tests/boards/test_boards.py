@@ -35,6 +35,8 @@ from qcs_embed.verification import stimuli
 from qcs_embed.verification.costs import Build
 from qcs_embed.verification.emulator.encoder import Cost
 
+pytestmark = pytest.mark.slow
+
 CHEAP = Cost(cycles=100, worst_cycles=100, flash=0, ram=0, stack=0)  # so that the board samples
 
 

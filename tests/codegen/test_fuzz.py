@@ -30,6 +30,8 @@ from qcs_embed.model.packet import max_frames
 from qcs_embed.model.repair import Repair
 from qcs_embed.verification.compare import play, play_extras
 
+pytestmark = pytest.mark.slow
+
 SCALE, SEED = (int(os.environ.get(f"QCS_FUZZ_{name}", 1)) for name in ("SCALE", "SEED"))
 OPTIMIZE = "-O1" if SCALE > 1 else "-O0"  # in a short run, compiling takes longest
 ASSERTS = "-DQCS_ASSERT=assert", "-include", "assert.h"

@@ -19,6 +19,8 @@ from qcs_embed.exporting import libraries
 from qcs_embed.host import exports, harness
 from qcs_embed.model import Figures
 
+pytestmark = pytest.mark.slow
+
 MODEL = models.variable(channels=2)
 ARM_LIBC = "/usr/aarch64-linux-gnu"  # where Debian puts it
 # The other two differ from these only in the CPU, and each further target takes seconds to set up.

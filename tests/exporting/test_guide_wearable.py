@@ -4,12 +4,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from commands import succeed
 from numpy.testing import assert_allclose
 from pages import blocks, commands
 from programs import build, run
 
 from qcs_embed.codegen import generator
+
+pytestmark = pytest.mark.slow
 
 PAGE, NOON = "docs/guide-wearable.md", 1_800_000_000
 PATCH = f"""

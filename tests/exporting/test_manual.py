@@ -13,6 +13,8 @@ from pages import ROOT, blocks, commands
 import qcs_embed
 from qcs_embed.cli import _parser
 
+pytestmark = pytest.mark.slow
+
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 EFFORT = 0.02
 SOURCES = [path for top in ("qcs_embed", "firmware", "templates") for path in (ROOT / top).rglob("*")]

@@ -22,6 +22,8 @@ import qcs_embed
 from qcs_embed import framing, modelfile, packetfile
 from qcs_embed.codegen import generator
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 MODEL = modelfile.load(ROOT / "tests/frozen/variable.qcs")
 PIP_MEGABYTES = 26  # pip and setuptools, which a new environment has

@@ -8,6 +8,8 @@ import qcs_embed as qcs
 from qcs_embed.training.preparation import prepare
 from qcs_embed.training.trainer import solve
 
+pytestmark = pytest.mark.slow
+
 MATRIX = np.random.default_rng(0).integers(0, 2, (24, 64)) / 12**0.5
 
 

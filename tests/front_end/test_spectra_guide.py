@@ -8,10 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from commands import run, succeed
 from listeners import START, Listener, Mosquitto, at, things_uplink, wait_for
 from pages import blocks
 from spectra_signals import RATE, machine, with_bearing_fault
+
+pytestmark = pytest.mark.slow
 
 PAGE = "docs/guide-pump.md"
 BOARD = """

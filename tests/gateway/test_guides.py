@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from commands import heartbeat, run, succeed
 from listeners import START, InfluxDB, Listener, Mosquitto, at, rows_in, things_uplink, wait_for
 
@@ -15,6 +16,8 @@ from qcs_embed import modelfile
 from qcs_embed.gateway.envelopes import unwrap
 from qcs_embed.host import native
 from qcs_embed.model.packet import TimeSource
+
+pytestmark = pytest.mark.slow
 
 DOCS = Path(__file__).parents[2] / "docs"
 EFFORT = "--effort", 0.01

@@ -31,6 +31,8 @@ from qcs_embed.gateway.envelopes import unwrap
 from qcs_embed.gateway.outputs import publisher
 from qcs_embed.host import native
 
+pytestmark = pytest.mark.slow
+
 MODELS = models.fixed(), models.variable()
 SECRET = "s3cret/+word"
 

@@ -9,6 +9,8 @@ from programs import FROZEN, TESTS, as_lines, export, run, transcript
 from qcs_embed import modelfile
 from qcs_embed.codegen import toolchain
 
+pytestmark = pytest.mark.slow
+
 MACHINES = {
     # Without AVX2, whose gathers QEMU 7.2 can get wrong. The other tests run it on the real CPU.
     "x86_64-linux-none": "qemu-x86_64 -cpu Nehalem",

@@ -9,6 +9,8 @@ from qcs_embed import measure
 from qcs_embed.training import choosing, detail
 from qcs_embed.training.preparation import prepare
 
+pytestmark = pytest.mark.slow
+
 ROWS, RATE = 24_000, 250
 
 

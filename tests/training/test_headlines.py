@@ -1,8 +1,12 @@
 """The README's first figure, from a short seeded training. benchmarks/compression.py measures it at full effort."""
 
+import pytest
+
 import qcs_embed as qcs
 from qcs_embed import measure
 from qcs_embed.evaluation import baselines
+
+pytestmark = pytest.mark.slow
 
 NMSE_DB, LEAST_RATIO = -23, 1.9  # this effort gives 2.0, with no network on the gateway
 

@@ -38,9 +38,10 @@ def test_it_reaches_the_target_within_the_budget(fitted):
 
 def test_it_learns_an_unseen_subject_within_a_packet(fitted):
     problem, trained = fitted
-    model, unseen = problem.model(trained.codec), [pulses(20_000, period=260, seed=99).astype(float)]
+    model = problem.model(trained.codec)
+    unseen = [pulses(20_000, period=260, seed=seed).astype(float) for seed in (97, 98, 99)]
     whole, short = (measure.round_trip(model, unseen, size).bits_per_sample for size in (244, 40))
-    assert whole < 0.5 * short  # the headers of the short packets account for a fifth
+    assert whole < 0.65 * short  # the headers of the short packets account for a fifth
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,8 @@ from qcs_embed.training.nn.qcs_dnn import SoftToHard, bent_identity
 from qcs_embed.training.nn.unrolled import Unrolled
 from qcs_embed.verification.budgeting import cost_on_m4
 
+pytestmark = pytest.mark.slow
+
 LEVELS, SHIFTS, STEEPNESS = np.array([0.3, 1.1, 0.6]), np.array([2.5, -3.75, 0.625]), 5  # d, s and g
 
 

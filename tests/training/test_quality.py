@@ -12,6 +12,8 @@ from qcs_embed.training import trainer
 from qcs_embed.training.preparation import prepare
 from qcs_embed.verification.budgeting import cost_on_m4
 
+pytestmark = pytest.mark.slow
+
 EFFORT = 0.01
 
 

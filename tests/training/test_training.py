@@ -15,6 +15,8 @@ from qcs_embed.training.recipes import variable_rate
 from qcs_embed.verification import budgeting
 from qcs_embed.verification.compare import verify
 
+pytestmark = pytest.mark.slow
+
 WAVELET_BITS = 0.382  # of the best simple codec on the ECG at -23 dB
 
 
