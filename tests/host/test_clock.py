@@ -39,7 +39,7 @@ class Sensor:
         return NOON + row / RATE / self.pace - self.gained
 
     def after_an_outage(self, gained):
-        """Three packets with no stamp, from a full header on, once the sampling has gained so many seconds on the clock."""
+        """Three packets with no stamp, from a full header on, once the sampling has gained so many seconds."""
         self.encoder.skip(OUTAGE)
         self.row, self.gained = self.row + OUTAGE, gained
         sent = dropwhile(lambda one: not header.is_full(MODEL, one[0]), self.packets(40)[1:])
