@@ -9,6 +9,7 @@
 #define QCS_USUAL_DELAY (2 * QCS_SECOND)
 #define QCS_PROMPT (QCS_USUAL_DELAY + qcs_duration(QCS_HOP, QCS_PERIOD))
 #define QCS_EARLY (((3 * QCS_SECOND) / 2) - QCS_PROMPT)
+#define QCS_LEAST_PACED (2 * QCS_USUAL_DELAY)
 #define QCS_LONG_GAP (2500 * QCS_SECOND)
 #define QCS_WORST_TIMER_DIVISOR 8
 #define QCS_PACKETS_PER_ROUND 8u
@@ -41,7 +42,7 @@ typedef struct {
     qcs_line line, told, heard;
     qcs_stamp stamp, baseline;
     uint64_t end, sampled;
-    int64_t power_up, arrival, prompt_arrival, least_lag, owed;
+    int64_t power_up, arrival, prompt_arrival, moved_at, least_lag, owed;
     uint32_t packets, is_true, trusts_power_up;
 } qcs_clock;
 
@@ -158,6 +159,7 @@ static inline void qcs_restart_heard(qcs_clock *clock, const qcs_news *news)
     const int is_guess = (news->link != QCS_LINK_FLUSH) || news->is_behind || awaits_date;
     const qcs_line heard = {news->sampled, news->arrival, QCS_PERIOD, QCS_TIME_ARRIVAL, (uint32_t)is_guess};
     clock->heard = heard;
+    clock->moved_at = news->arrival;
     clock->packets = 1;
     clock->least_lag = 0;
     clock->owed = 0;
@@ -190,6 +192,7 @@ static inline void qcs_steer_heard(qcs_clock *clock, const qcs_news *news, int64
         clock->packets = 0;
         if ((error > QCS_LEAST_STEP) && (error > ((int64_t)QCS_PACKETS_PER_ROUND * most))) {
             clock->heard.time += clock->owed;
+            clock->moved_at = news->arrival;
             lag -= clock->owed;
             clock->owed = 0;
         }
@@ -202,7 +205,8 @@ static inline void qcs_steer_heard(qcs_clock *clock, const qcs_news *news, int64
     }
     const int is_late = lag < (-QCS_LEAST_STEP - QCS_PROMPT);
     clock->trusts_power_up &= is_late ? 0u : 1u;
-    const int keeps_pace = (news->link == QCS_LINK_DIRECT) && !is_hasty && (qcs_absolute_time(lag) <= QCS_PROMPT);
+    const int keeps_pace = (news->link == QCS_LINK_DIRECT) && !is_hasty && (qcs_absolute_time(lag) <= QCS_PROMPT) &&
+                           ((news->arrival - clock->moved_at) >= QCS_LEAST_PACED);
     const int awaits_stamp = news->has_dates || (clock->trusts_power_up != 0u);
     clock->heard.is_guess = is_late || ((clock->heard.is_guess != 0u) && (awaits_stamp || !keeps_pace));
 }

@@ -27,7 +27,12 @@ typedef struct {
     uint32_t doubt; /* over QCS_STRANGER_LIFE while a stream that nobody knows comes between the others */
 } qcs_track;
 
-static inline qcs_guess qcs_ahead_of(const qcs_span *span, const qcs_header *header)
+static inline int qcs_is_under_way(const qcs_spans *spans, const qcs_span *span)
+{
+    return (span->age != 0u) && ((spans->count - span->used) < QCS_GUESS_LIFE);
+}
+
+static inline qcs_guess qcs_ahead_of(const qcs_spans *spans, const qcs_span *span, const qcs_header *header)
 {
     const unsigned bits = qcs_code_bits(header->form);
     qcs_guess guess = {qcs_row_of_code(header->form, header->code, span->boot, span->end), 0, span->boot, 0};
@@ -36,7 +41,8 @@ static inline qcs_guess qcs_ahead_of(const qcs_span *span, const qcs_header *hea
     }
     const unsigned distance_bits = qcs_bit_length((uint32_t)((guess.row - span->end) / QCS_HOP));
     guess.evidence = (distance_bits < bits) ? (bits - distance_bits) : 0u;
-    if ((span->age != 0u) && (span->misses < QCS_MOST_MISSES) && ((guess.evidence + QCS_HEAD_START) >= QCS_PROOF)) {
+    if (qcs_is_under_way(spans, span) && (span->misses < QCS_MOST_MISSES) &&
+        ((guess.evidence + QCS_HEAD_START) >= QCS_PROOF)) {
         guess.evidence += QCS_HEAD_START;
     }
     return guess;
@@ -55,9 +61,10 @@ static inline int qcs_has_rival(const qcs_spans *spans, const qcs_header *header
 {
     for (uint32_t n = 0; n < spans->size; n++) {
         const qcs_span *span = &spans->all[n];
-        if ((span->age != 0u) && (span->misses < QCS_MOST_MISSES) && ((spans->count - span->used) < QCS_GUESS_LIFE)) {
+        if (qcs_is_under_way(spans, span)) {
             const uint64_t row = qcs_row_of_code(header->form, header->code, span->boot, span->end);
-            const int is_near = (row >= span->end) && ((row - span->end) < ((uint64_t)QCS_RIVAL_WINDOWS * QCS_HOP));
+            const uint64_t reach = (span->misses < QCS_MOST_MISSES) ? ((uint64_t)QCS_RIVAL_WINDOWS * QCS_HOP) : 1u;
+            const int is_near = (row >= span->end) && ((row - span->end) < reach);
             if (is_near && ((span->boot != guess->boot) || (row != guess->row))) {
                 return 1;
             }
@@ -78,10 +85,10 @@ static inline qcs_guess qcs_best_guess(const qcs_track *track, const qcs_spans *
     if (spans->size == 0u) {
         return none;
     }
-    const qcs_guess fallback = qcs_ahead_of(&spans->all[spans->newest], header);
+    const qcs_guess fallback = qcs_ahead_of(spans, &spans->all[spans->newest], header);
     qcs_guess best = fallback;
     for (uint32_t n = 0; (n < spans->size) && (best.evidence < QCS_PROOF); n++) {
-        const qcs_guess guess = qcs_ahead_of(&spans->all[n], header);
+        const qcs_guess guess = qcs_ahead_of(spans, &spans->all[n], header);
         if (guess.evidence > best.evidence) {
             best = guess;
         }

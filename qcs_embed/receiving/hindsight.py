@@ -105,13 +105,13 @@ def _offset(packet: Packet, row: int) -> int:
 
 
 def _advance_arrivals(packets: Sequence[Packet], sampled: Sequence[int], period: int) -> None:
-    """No row was sampled later than the ones after it allow."""
+    """No row was sampled later than the ones after it allow, but for what the sample rate may have drifted."""
     prompt = prompt_row = since = 0
     for packet, row in zip(reversed(packets), reversed(sampled), strict=True):
         passed, since = duration(prompt_row - row, period), since + 1
         lag = packet.arrival - (prompt - passed) if prompt else 0
         packet.was_stored = lag > passed // timing.DRIFT_DIVISOR + USUAL_DELAY and prompt > 0
-        if packet.was_stored or (lag > 0 and since <= PACKETS_PER_ROUND):
+        if packet.was_stored or (0 < lag <= USUAL_DELAY and since <= PACKETS_PER_ROUND):
             packet.arrival -= lag
         elif packet.arrival:
             prompt, prompt_row, since = packet.arrival, row, 0

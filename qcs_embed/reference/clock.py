@@ -10,6 +10,7 @@ from qcs_embed.model.timing import FIRST_DATE, SECOND, duration
 
 USUAL_DELAY = 2 * SECOND  # of a link that stores nothing
 LATE_ONLY = 3 * SECOND // 2  # of the slack. A packet that seems early shows an error of that and its delay together
+LEAST_PACED = 2 * USUAL_DELAY  # in which a backlog gains more than the slack, though single packets may keep pace
 LONG_GAP = 2500 * SECOND  # in which a cheap crystal may gain half a second
 WORST_TIMER_DIVISOR = 8  # not even an RC oscillator that nobody has trimmed loses more
 PACKETS_PER_ROUND = 8  # the promptest of so many packets shows how far a time from arrivals is off
@@ -81,6 +82,7 @@ class Clock:
     sampled: int = 0
     arrival: int = 0
     prompt_arrival: int = 0  # the last that bore out `heard`
+    moved_at: int = 0  # the arrival at which `heard` last started or stepped
     packets: int = 0  # of this round
     least_lag: int = 0  # in this round
     owed: int = 0  # by which `heard` has yet to move
@@ -189,7 +191,7 @@ class Clock:
 
     def _restart(self, news: News) -> Line:
         """Only at a stream's start, with no date to come, can nothing better be hoped for."""
-        self.packets, self.least_lag, self.owed = 1, 0, 0
+        self.packets, self.least_lag, self.owed, self.moved_at = 1, 0, 0, news.arrival
         awaits_date = news.has_dates and self.told.source == TimeSource.SENSOR
         is_guess = news.link != Link.FLUSH or news.is_behind or awaits_date
         return Line(news.sampled, news.arrival, self.period, TimeSource.ARRIVAL, is_guess)
@@ -204,13 +206,14 @@ class Clock:
         if self.packets == PACKETS_PER_ROUND and not is_hasty:  # a backlog's end will be prompter still
             self.owed, self.packets = self.least_lag, 0
             if abs(self.owed) > max(LEAST_STEP, PACKETS_PER_ROUND * most):
-                start, lag, self.owed = start + self.owed, lag - self.owed, 0
+                start, lag, self.owed, self.moved_at = start + self.owed, lag - self.owed, 0, news.arrival
         paid = max(-most, min(self.owed, most))
         self.owed, self.least_lag = self.owed - paid, self.least_lag - paid
         is_late = lag < -LEAST_STEP - self.slack
         self.trusts_power_up &= not is_late
         # A backlog may keep pace too, so that settles nothing where a stamp is to come.
         keeps_pace = news.link == Link.DIRECT and not is_hasty and abs(lag) <= self.slack
+        keeps_pace &= news.arrival - self.moved_at >= LEAST_PACED
         is_guess = is_late or (heard.is_guess and (news.has_dates or self.trusts_power_up or not keeps_pace))
         period = timing.period_between(length + paid, rows) if paid else self.period
         return Line(news.first, start, period, TimeSource.ARRIVAL, is_guess)

@@ -32,12 +32,20 @@ def evidence_of(form: Form, windows: int) -> int:
     return max(0, CODE_BITS[form] - windows.bit_length())
 
 
+def _is_under_way(spans: Spans, span: Span) -> bool:
+    return span.age > 0 and spans.count - span.used < GUESS_LIFE
+
+
 def has_rival(spans: Spans, header: Header, boot: int, row: int, hop: int) -> bool:
-    """Whether the code also fits another stream that is under way, as a backlog is beside the live one."""
+    """Whether the code also fits another stream that is under way, as a backlog is beside the live one.
+
+    One that the sensor seems to have left counts only if the code goes straight on from it.
+    """
     for span in spans.all:
-        if span.age and span.misses < MOST_MISSES and spans.count - span.used < GUESS_LIFE:
+        if _is_under_way(spans, span):
             other = row_of_code(header.form, header.code, hop, span.boot, span.end)
-            if 0 <= other - span.end < RIVAL_WINDOWS * hop and (span.boot, other) != (boot, row):
+            reach = RIVAL_WINDOWS * hop if span.misses < MOST_MISSES else 1
+            if 0 <= other - span.end < reach and (span.boot, other) != (boot, row):
                 return True
     return False
 
@@ -76,7 +84,7 @@ class Track:
         if row < span.end:
             row = row_of_code(form, header.code, hop, span.boot, span.end + (hop << CODE_BITS[form]))
         evidence = evidence_of(form, (row - span.end) // hop)
-        if span.age and span.misses < MOST_MISSES and evidence + HEAD_START >= PROOF:
+        if _is_under_way(self._spans, span) and span.misses < MOST_MISSES and evidence + HEAD_START >= PROOF:
             evidence += HEAD_START
         return Guess(span.boot, row, evidence)
 

@@ -11,6 +11,8 @@ from qcs_embed import reference
 from qcs_embed.host import native
 from qcs_embed.model import header
 from qcs_embed.model.packet import TimeSource
+from qcs_embed.packetfile import StoredPacket
+from qcs_embed.receiving.reception import receive
 
 NOON, RATE, ROWS, DELAY = 1_800_000_000, 100, 96, 0.3  # rows in a packet, and the seconds that it travels
 OUTAGE = 10**7  # rows
@@ -20,7 +22,7 @@ decoders = pytest.mark.parametrize("decoder", [native.Decoder, reference.Decoder
 
 
 class Sensor:
-    """Its clock reads `start` at noon, and runs `pace` times as fast as it should, as does its sampling."""
+    """Its clock, if any, reads `start` at noon, and runs `pace` times as fast as it should, as does its sampling."""
 
     def __init__(self, start, pace=1):
         self.encoder, self.start, self.pace, self.row, self.gained = native.Encoder(MODEL), start, pace, 0, 0
@@ -30,7 +32,8 @@ class Sensor:
         """Each with the time at which it arrives."""
         sent = []
         while len(sent) < count:
-            self.encoder.time(*divmod(round(1e6 * (self.start + self.row / RATE - self.gained)), 10**6))
+            if self.start:
+                self.encoder.time(*divmod(round(1e6 * (self.start + self.row / RATE - self.gained)), 10**6))
             self.row += MODEL.codec.hop
             sent += [(one, self.true_time(self.row) + DELAY) for one in self.encoder.push(np.zeros((8, 1), np.int16))]
         return sent
@@ -93,3 +96,24 @@ def test_but_arrivals_still_correct_a_timer_that_is_a_tenth_slow(decoder):
     sensor = Sensor(1, pace=0.9)
     found = times(decoder(MODEL), sensor.packets(600))
     assert worst_error(sensor, found) < 8 and not found[-1][1].is_guess
+
+
+@decoders
+def test_one_packet_that_keeps_pace_does_not_make_a_backlog_live(decoder):
+    sensor = Sensor(None)
+    live, _, stored = sensor.packets(20), sensor.packets(1), sensor.packets(20)
+    delays = [3000 - max(n - 2, 0) * 0.9 * ROWS / RATE for n in range(len(stored))]
+    found = times(
+        decoder(MODEL), live + [(packet, due + late) for (packet, due), late in zip(stored, delays, strict=True)]
+    )
+    assert len(found) > 35 and worst_error(sensor, found) < 1
+
+
+def test_rows_before_an_outage_are_not_moved_by_what_the_sampling_gained_in_it():
+    sensor = Sensor(None)
+    arrivals = sensor.packets(20) + sensor.after_an_outage(17)
+    stored = [StoredPacket(n, packet, None, due) for n, (packet, due) in enumerate(arrivals)]
+    with receive([native.Decoder(MODEL)], stored, fill_gaps=False, timed=True) as reception:
+        block = next(reception.blocks())
+    assert len(block.marks) > 19 * ROWS and not block.marks.any()
+    assert np.abs(block.times() - NOON - np.arange(len(block.marks)) / RATE).max() < 1

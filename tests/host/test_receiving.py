@@ -359,21 +359,41 @@ def test_zeros_that_a_link_has_added_are_named(tmp_path):
 
 def test_a_code_that_fits_two_streams_under_way_is_not_believed_for_the_wrong_one():
     model, hop = model_of("fixed"), model_of("fixed").codec.hop
-    rival = next(
-        boot
-        for boot in range(2, 1 << 20)
-        if header.place_code(header.Form.NARROW, hop, boot, 5 * hop)
-        == header.place_code(header.Form.NARROW, hop, 1, 5 * hop)
-    )
-    streams = []
-    for boot in (1, rival):
-        encoder = native.Encoder(model)
-        encoder.boot(boot)
-        streams.append(encoder.limit(20, hop) + encoder.push(models.signal(model, 12 * hop, boot)))
+    rival = boot_whose_code_meets(hop, 5, 1, 5)
+    streams = [of_boot(model, boot, 12) for boot in (1, rival)]
     mixed = [packet for pair in zip(*streams, strict=True) for packet in pair]
     for decoder in (native.Decoder(model), reference.Decoder(model)):
         boots = [decoder.decode(packet).boot for packet in mixed]
         assert boots[8:12] == [1, rival, NO_BOOT, NO_BOOT] and boots[-2:] == [1, rival]
+
+
+def of_boot(model, boot, windows):
+    """One narrow packet for each window, but for the full headers."""
+    encoder = native.Encoder(model)
+    encoder.boot(boot)
+    return encoder.limit(20, model.codec.hop) + encoder.push(models.signal(model, windows * model.codec.hop, boot))
+
+
+def boot_whose_code_meets(hop, window, other_boot, other_window):
+    wanted = header.place_code(header.Form.NARROW, hop, other_boot, other_window * hop)
+    return next(n for n in range(3, 1 << 20) if header.place_code(header.Form.NARROW, hop, n, window * hop) == wanted)
+
+
+@pytest.mark.parametrize("decoder", [native.Decoder, reference.Decoder])
+def test_a_code_that_goes_on_from_the_boot_before_is_not_believed_for_the_new_one(decoder):
+    model = model_of("fixed")
+    old, new = of_boot(model, 1, 12), of_boot(model, boot_whose_code_meets(model.codec.hop, 3, 1, 5), 12)
+    *_, last = map(decoder(model).decode, [*old[:5], *new[:3], old[5]])
+    assert last.boot == NO_BOOT
+
+
+@pytest.mark.parametrize("decoder", [native.Decoder, reference.Decoder])
+def test_a_stream_that_has_long_been_silent_takes_no_strangers_packet(decoder):
+    model = model_of("fixed")
+    old, live = of_boot(model, 1, 12), of_boot(model, 2, 100)
+    stranger = of_boot(model, boot_whose_code_meets(model.codec.hop, 3, 1, 5), 12)[3]
+    *_, last = map(decoder(model).decode, [live[0], *old[:5], *live[1:], stranger])
+    assert last.boot == NO_BOOT
 
 
 def test_a_backlog_does_not_show_that_a_clock_which_is_ahead_is_right():
