@@ -21,7 +21,8 @@ def improve(problem: Problem, trained: Trained, needed_db: float) -> Trained | N
     from qcs_embed.training.nn import loop  # torch takes seconds to import
     from qcs_embed.training.recipes.gateway.network import Refiner
 
-    rng, steps = np.random.default_rng(problem.options.seed), round(tuning.STEPS * problem.options.effort)
+    most_steps = tuning.STEPS if problem.samples >= tuning.AMPLE_SAMPLES else tuning.FEW_STEPS
+    rng, steps = np.random.default_rng(problem.options.seed), round(most_steps * problem.options.effort)
     with loop.seeded(problem.options):
         shape = Shape.for_codec(problem, trained.codec)
         network = Refiner(shape).to(problem.options.device)
@@ -54,5 +55,5 @@ def _worth_a_trial(problem: Problem) -> bool:
         and problem.target.bound is None
         and len(problem.signal.channels) <= tuning.MOST_CELLS
         and problem.options.effort >= tuning.LEAST_EFFORT
-        and problem.samples >= tuning.LEAST_SAMPLES
+        and problem.samples >= (tuning.LEAST_SAMPLES if problem.target.max_rows else tuning.AMPLE_SAMPLES)
     )

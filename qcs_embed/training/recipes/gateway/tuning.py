@@ -9,7 +9,8 @@ SLOPE_CELLS = 64  # what a slope of one RMS error becomes, so that those of 512 
 
 # When to try.
 LEAST_EFFORT = 0.1  # below it, importing torch and setting the step again take longer than the steps
-LEAST_SAMPLES = 200_000  # with fewer, it learns the recording by heart
+AMPLE_SAMPLES = 200_000  # with fewer, it soon learns the recording by heart...
+LEAST_SAMPLES = 16_000  # ...but under a deadline a chain leaves so much that it still saves 7% on a room's climate
 TRIAL_STEPS = 500
 MOST_GAIN_DB = 3  # no recording has shown more
 LEAST_TRIAL_DB = 0.08  # Gaussian noise shows less
@@ -17,6 +18,7 @@ FINAL_OVER_TRIAL, LATE_GAIN_DB = 1.3, 0.5  # the whole training gains about this
 
 # The descent.
 STEPS, LEARNING_RATE = 3000, 5e-3  # twice the steps gain under 0.05 dB; at twice the rate, all units can die
+FEW_STEPS = 1000  # on a short recording
 CROPS, CROP_POSITIONS = 8, 128  # in one batch
 RESIDUAL_GAIN = 0.5  # of torch's initial weights, where the input is added too
 
