@@ -135,6 +135,7 @@ def verdict(facts: Facts) -> str | None:
     if comparison.beaten:
         return (
             f"A simple codec wins: at equal error {name} needs {number(round(100 * (1 - ratio), 1))}% fewer bits, "
+            f"{'' if facts.exact else 'with no error bound, and '}"
             "before the packet headers and any parity that this model's rate includes."
         )
     return f"This model wins: at equal error the best simple codec, {name}, needs {ratio:.2f} times its bits."
