@@ -224,7 +224,7 @@ static inline void qcs_follow_arrival(qcs_clock *clock, const qcs_news *news)
         qcs_move_heard(clock, clock->end, qcs_line_at(&clock->heard, clock->end));
         const int64_t lag = news->arrival - qcs_line_at(&clock->heard, news->sampled);
         if ((news->link >= QCS_LINK_GAP) && news->is_behind) {
-            clock->heard.is_guess = !qcs_lines_agree(&clock->heard, &news->ahead);
+            clock->heard.is_guess |= qcs_lines_agree(&clock->heard, &news->ahead) ? 0u : 1u;
         } else if ((news->link >= QCS_LINK_GAP) && (lag > ((news->link == QCS_LINK_FLUSH) ? 0 : QCS_PROMPT))) {
             qcs_restart_heard(clock, news);
         } else if ((lag < QCS_EARLY) && (qcs_time_between(clock->end, news->first, QCS_PERIOD) > QCS_LONG_GAP)) {

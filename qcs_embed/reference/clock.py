@@ -170,7 +170,8 @@ class Clock:
             heard = heard._replace(row=self.end, time=heard.at(self.end), period=self.period)
             lag = news.arrival - heard.at(news.sampled)
             if news.link >= Link.GAP and news.is_behind:
-                heard = heard._replace(is_guess=not heard.agrees_with(news.ahead))
+                # A guess from a late arrival would agree too, with the rows that were live at that time.
+                heard = heard._replace(is_guess=heard.is_guess or not heard.agrees_with(news.ahead))
             elif news.link >= Link.GAP and lag > (0 if news.link == Link.FLUSH else self.slack):
                 heard = self._restart(news)  # a pause can only make rows later
             elif self._is_early(lag) and duration(news.first - self.end, self.period) > LONG_GAP:

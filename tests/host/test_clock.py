@@ -117,3 +117,15 @@ def test_rows_before_an_outage_are_not_moved_by_what_the_sampling_gained_in_it()
         block = next(reception.blocks())
     assert len(block.marks) > 19 * ROWS and not block.marks.any()
     assert np.abs(block.times() - NOON - np.arange(len(block.marks)) / RATE).max() < 1
+
+
+@decoders
+def test_packets_that_were_held_over_a_pause_do_not_take_the_time_of_those_after_it(decoder):
+    sensor, pause = Sensor(NOON), 900
+    before = sensor.packets(70)
+    sensor.encoder.flush()
+    sensor.start += pause
+    _, held, (overtaken, _), *_ = (one for one in before if header.is_full(MODEL, one[0]))
+    late = [(packet, due + pause) for packet, due in (held, *sensor.packets(3))]
+    row, time = times(decoder(MODEL), [*before[:5], *late, (overtaken, late[-1][1])])[-1]
+    assert row < 70 * ROWS and time.is_guess
