@@ -33,7 +33,7 @@ typedef struct {
     uint64_t first, end, sampled;
     int64_t arrival;
     const qcs_stamp *stamp; /* or null */
-    int is_behind, has_dates;
+    int is_behind, has_dates, has_stamps;
     qcs_line ahead;
 } qcs_news;
 
@@ -207,7 +207,8 @@ static inline void qcs_steer_heard(qcs_clock *clock, const qcs_news *news, int64
     clock->trusts_power_up &= is_late ? 0u : 1u;
     const int keeps_pace = (news->link == QCS_LINK_DIRECT) && !is_hasty && (qcs_absolute_time(lag) <= QCS_PROMPT) &&
                            ((news->arrival - clock->moved_at) >= QCS_LEAST_PACED);
-    const int awaits_stamp = news->has_dates || (clock->trusts_power_up != 0u);
+    const int is_unheard = news->has_stamps && (clock->told.source == QCS_TIME_NONE);
+    const int awaits_stamp = news->has_dates || (clock->trusts_power_up != 0u) || is_unheard;
     clock->heard.is_guess = is_late || ((clock->heard.is_guess != 0u) && (awaits_stamp || !keeps_pace));
 }
 

@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     qcs_span all[QCS_MOST_SPANS + 1u]; /* by boot, then by row; with room for one more while a packet is added */
     uint64_t count;                    /* of the packets that were added */
-    uint32_t size, newest, has_dates;
+    uint32_t size, newest, has_dates, has_stamps;
 } qcs_spans;
 
 /* The number of spans that come before this place, or start at it. */
@@ -178,6 +178,7 @@ static inline void qcs_time_span(qcs_spans *spans, qcs_link link, const qcs_head
 {
     qcs_span *span = &spans->all[spans->newest];
     const uint64_t sampled = span->end + ((span->age != 0u) ? ((uint64_t)QCS_DELAY * QCS_HOP) : 0u);
+    spans->has_stamps |= header->stamped ? 1u : 0u;
     qcs_news news = {link,
                      header->position.row,
                      span->end,
@@ -186,6 +187,7 @@ static inline void qcs_time_span(qcs_spans *spans, qcs_link link, const qcs_head
                      header->stamped ? &header->stamp : NULL,
                      qcs_has_next(spans, spans->newest),
                      spans->has_dates != 0u,
+                     spans->has_stamps != 0u,
                      qcs_no_line()};
     for (uint32_t n = spans->newest; qcs_has_next(spans, n) && (news.ahead.is_guess != 0u); n++) {
         if (spans->all[n + 1u].clock.line.is_guess == 0u) {

@@ -7,6 +7,7 @@
 #define QCS_PROOF 26u
 #define QCS_HEAD_START 10u
 #define QCS_LIKELY 8u
+#define QCS_WARY_PROOF 32u
 #define QCS_RIVAL_WINDOWS 64u
 #define QCS_MOST_GUESSES 4u
 #define QCS_STRANGER_LIFE 8u
@@ -64,13 +65,21 @@ static inline int qcs_has_rival(const qcs_spans *spans, const qcs_header *header
         if (qcs_is_under_way(spans, span)) {
             const uint64_t row = qcs_row_of_code(header->form, header->code, span->boot, span->end);
             const uint64_t reach = (span->misses < QCS_MOST_MISSES) ? ((uint64_t)QCS_RIVAL_WINDOWS * QCS_HOP) : 1u;
-            const int is_near = (row >= span->end) && ((row - span->end) < reach);
+            const int is_near = ((row < span->end) ? (span->end - row) : (row - span->end)) < reach;
             if (is_near && ((span->boot != guess->boot) || (row != guess->row))) {
                 return 1;
             }
         }
     }
     return 0;
+}
+
+static inline int qcs_is_enough(const qcs_track *track, const qcs_header *header, uint32_t evidence)
+{
+    if (header->form == QCS_NARROW) {
+        return (evidence >= QCS_PROOF) && (track->doubt <= QCS_STRANGER_LIFE);
+    }
+    return evidence >= ((track->doubt != 0u) ? QCS_WARY_PROOF : QCS_PROOF);
 }
 
 /* Changes nothing, since the packet may yet prove malformed. `is_seen`: these bytes have come before. */
@@ -87,13 +96,13 @@ static inline qcs_guess qcs_best_guess(const qcs_track *track, const qcs_spans *
     }
     const qcs_guess fallback = qcs_ahead_of(spans, &spans->all[spans->newest], header);
     qcs_guess best = fallback;
-    for (uint32_t n = 0; (n < spans->size) && (best.evidence < QCS_PROOF); n++) {
+    for (uint32_t n = 0; (n < spans->size) && !qcs_is_enough(track, header, best.evidence); n++) {
         const qcs_guess guess = qcs_ahead_of(spans, &spans->all[n], header);
         if (guess.evidence > best.evidence) {
             best = guess;
         }
     }
-    for (uint32_t n = 0; (n < track->size) && (best.evidence < QCS_PROOF); n++) {
+    for (uint32_t n = 0; (n < track->size) && !qcs_is_enough(track, header, best.evidence); n++) {
         qcs_guess guess = track->guesses[n];
         guess.evidence += qcs_code_bits(header->form);
         if ((guess.evidence > best.evidence) && qcs_follows(spans, &guess, header)) {
@@ -103,8 +112,7 @@ static inline qcs_guess qcs_best_guess(const qcs_track *track, const qcs_spans *
     if ((best.evidence >= QCS_PROOF) && qcs_has_rival(spans, header, &best)) {
         return none;
     }
-    if ((best.evidence >= QCS_PROOF) && !is_seen && (header->form == QCS_NARROW) &&
-        (track->doubt > QCS_STRANGER_LIFE)) {
+    if ((best.evidence >= QCS_PROOF) && !is_seen && !qcs_is_enough(track, header, best.evidence)) {
         best.evidence = QCS_PROOF - 1u;
     }
     if (is_seen) {

@@ -82,6 +82,7 @@ def _by_stamps(packet: Packet, later: Stamp, link: Link, shifts: dict[Stamp | No
 def time_whole_run(packets: Sequence[Packet], codec: Codec, period: int, has_dates: bool, idle: int = 0) -> None:
     """Runs the clock over a stored run in the order of its rows, and then mends what it gave."""
     spans, overlap = Spans(codec, period, has_dates, idle), codec.delay * codec.hop
+    spans.has_stamps = any(packet.stamp for packet in packets)
     stretches = [packet.stretch() for packet in packets]
     _advance_arrivals(packets, [stretch.end + (overlap if stretch.end_age else 0) for stretch in stretches], period)
     is_true = False

@@ -9,7 +9,7 @@ from qcs_embed.model.header import CODE_BITS, UNDER_WAY, Form, row_of_code
 from qcs_embed.receiving.packets import Fate, Packet
 from qcs_embed.reference.sender import FULL_EVERY
 from qcs_embed.reference.spans import Place, Spans
-from qcs_embed.reference.track import HEAD_START, PROOF, evidence_of, has_rival
+from qcs_embed.reference.track import HEAD_START, PROOF, WARY_PROOF, evidence_of, has_rival
 
 NEAR = 6  # packets that arrive so close together are very likely of one boot and stream
 CLOSE_PACKETS = 6  # a hole of so many, among packets that arrived around one, is hardly hit by chance
@@ -110,7 +110,8 @@ def _is_proven(chain: Sequence[_Claim], edges: Sequence[Edge], hop: int) -> bool
         is_near = abs(claim.number - edge.number) <= NEAR
         # Beside a backlog, every edge has strangers near it, and could be followed by one. Few have a hole before them.
         head_start = HEAD_START if is_near and (claim.form == Form.WIDE or edge.first >= high.end) else 0
-        if evidence_of(claim.form, distance // hop) + max(links, head_start) >= PROOF:
+        proof = WARY_PROOF if claim.form == Form.WIDE and not links else PROOF
+        if evidence_of(claim.form, distance // hop) + max(links, head_start) >= proof:
             return True
         if is_near and (edge.end <= low.first) == (edge.number < low.number):
             (before if edge.end <= low.first else after).append(distance)

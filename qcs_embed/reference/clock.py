@@ -62,6 +62,7 @@ class News(NamedTuple):
     is_behind: bool  # later rows of the boot have come, so its own arrival says little
     ahead: Line  # the nearest of their times that is no guess
     has_dates: bool  # the sensor has given a date before, in any boot
+    has_stamps: bool  # the same for any stamp
 
 
 @dataclass(slots=True)
@@ -215,6 +216,8 @@ class Clock:
         # A backlog may keep pace too, so that settles nothing where a stamp is to come.
         keeps_pace = news.link == Link.DIRECT and not is_hasty and abs(lag) <= self.slack
         keeps_pace &= news.arrival - self.moved_at >= LEAST_PACED
-        is_guess = is_late or (heard.is_guess and (news.has_dates or self.trusts_power_up or not keeps_pace))
+        is_unheard = news.has_stamps and self.told.source == TimeSource.NONE
+        awaits_stamp = news.has_dates or self.trusts_power_up or is_unheard
+        is_guess = is_late or (heard.is_guess and (awaits_stamp or not keeps_pace))
         period = timing.period_between(length + paid, rows) if paid else self.period
         return Line(news.first, start, period, TimeSource.ARRIVAL, is_guess)

@@ -55,6 +55,7 @@ class Spans:
         self.all: list[Span] = []  # by boot, then by row
         self.count = 0  # of the packets that were added
         self.newest: Span | None = None
+        self.has_stamps = False
         self._hop, self._delay, self._period, self._has_dates = codec.hop, codec.delay, period, has_dates
 
     def below(self, boot: int, row: int) -> Span | None:
@@ -141,9 +142,9 @@ class Spans:
         sampled = max(stretch.end + (self._delay * self._hop if stretch.end_age else 0) - 1, 0)
         ahead = next((span.clock.line for span in above if not span.clock.line.is_guess), NO_LINE)
         first, stamp, arrival = stretch.place.row, stretch.stamp, arrival and arrival + self._idle
-        line = clock.advance(
-            News(link, first, stretch.end, sampled, arrival, stamp, bool(above), ahead, self._has_dates)
-        )
+        self.has_stamps |= stamp is not None
+        known = self._has_dates, self.has_stamps
+        line = clock.advance(News(link, first, stretch.end, sampled, arrival, stamp, bool(above), ahead, *known))
         if line.source == TimeSource.SENSOR and line.time >= timing.FIRST_DATE:
             self._has_dates = True
 

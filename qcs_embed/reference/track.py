@@ -14,7 +14,8 @@ from qcs_embed.reference.spans import MOST_MISSES, Place, Span, Spans
 PROOF = 26  # bits. On a bad link one packet in 30 is of a boot or phase not yet known, so one in 2^30 is then misplaced
 HEAD_START = 10  # bits, for a span that is under way: only the first packets after a lost start can be mistaken for its
 LIKELY = 8  # bits, from which a packet is taken to follow a loss, and not to be from somewhere else
-RIVAL_WINDOWS = 64  # ahead of a span, as after a few lost packets
+WARY_PROOF = 32  # for a wide code soon after a packet that fitted nowhere, since more such may come
+RIVAL_WINDOWS = 64  # from a span's end, as after a few lost packets, or for a late one
 MOST_GUESSES = 4
 STRANGER_LIFE = 8  # packets, for which one that fitted nowhere is kept in mind. Alone, it may just be late
 MOST_DOUBT = 3 * STRANGER_LIFE  # outlasts a stranger or two that are lost, or that fit by chance
@@ -45,7 +46,7 @@ def has_rival(spans: Spans, header: Header, boot: int, row: int, hop: int) -> bo
         if _is_under_way(spans, span):
             other = row_of_code(header.form, header.code, hop, span.boot, span.end)
             reach = RIVAL_WINDOWS * hop if span.misses < MOST_MISSES else 1
-            if 0 <= other - span.end < reach and (span.boot, other) != (boot, row):
+            if abs(other - span.end) < reach and (span.boot, other) != (boot, row):
                 return True
     return False
 
@@ -66,17 +67,22 @@ class Track:
             return None
         best = fallback = self._ahead_of(newest, header)
         for guess in chain((self._ahead_of(span, header) for span in self._spans.all), self._followed(header)):
-            if best.evidence >= PROOF:
+            if self._is_enough(header.form, best.evidence):
                 break
             if guess.evidence > best.evidence:
                 best = guess
         if best.evidence >= PROOF and has_rival(self._spans, header, best.boot, best.row, self._hop):
             return None
-        if header.form == Form.NARROW and self._doubt > STRANGER_LIFE and not is_seen:
+        if not (is_seen or self._is_enough(header.form, best.evidence)):
             best = best._replace(evidence=min(best.evidence, PROOF - 1))
         if is_seen:  # most likely an old duplicate; but a steady sensor's packets may be equal by chance
             return best._replace(evidence=PROOF - 1) if best.evidence >= PROOF else None
         return best if best.evidence >= LIKELY else fallback
+
+    def _is_enough(self, form: Form, evidence: int) -> bool:
+        if form == Form.NARROW:
+            return evidence >= PROOF and self._doubt <= STRANGER_LIFE
+        return evidence >= (WARY_PROOF if self._doubt else PROOF)
 
     def _ahead_of(self, span: Span, header: Header) -> Guess:
         hop, form = self._hop, header.form

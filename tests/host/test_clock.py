@@ -129,3 +129,14 @@ def test_packets_that_were_held_over_a_pause_do_not_take_the_time_of_those_after
     late = [(packet, due + pause) for packet, due in (held, *sensor.packets(3))]
     row, time = times(decoder(MODEL), [*before[:5], *late, (overtaken, late[-1][1])])[-1]
     assert row < 70 * ROWS and time.is_guess
+
+
+@decoders
+def test_the_log_of_a_boot_that_was_never_heard_waits_for_its_stamp_though_it_keeps_pace(decoder):
+    live, unheard = Sensor(1), Sensor(NOON)
+    unheard.encoder.boot(7)
+    log = [(packet, due + 9000) for packet, due in unheard.packets(100)[1:]]
+    decoder = decoder(MODEL)
+    times(decoder, live.packets(5))
+    found = times(decoder, log)
+    assert worst_error(unheard, found) < 1 and not found[-1][1].is_guess

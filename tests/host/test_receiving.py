@@ -396,6 +396,25 @@ def test_a_stream_that_has_long_been_silent_takes_no_strangers_packet(decoder):
     assert last.boot == NO_BOOT
 
 
+@pytest.mark.parametrize("decoder", [native.Decoder, reference.Decoder])
+def test_a_late_packet_is_not_taken_for_the_next_of_another_stream(decoder):
+    model = model_of("fixed")
+    live, backlog = of_boot(model, 1, 12), of_boot(model, boot_whose_code_meets(model.codec.hop, 3, 1, 5), 12)
+    arrived = [live[0], *backlog[:2], *backlog[4:7], *live[1:5], backlog[3]]
+    *_, last = map(decoder(model).decode, arrived)
+    assert last.boot == NO_BOOT
+
+
+@pytest.mark.parametrize("decoder", [native.Decoder, reference.Decoder])
+def test_after_a_stranger_a_wide_code_far_ahead_waits_for_the_next(decoder):
+    model = model_of()
+    own, others = (list(qcs.encode(model, models.signal(model, 9000, seed), 51)) for seed in (1, 2))
+    far = next(n for n in range(40, 50) if not any(header.is_full(model, packet) for packet in own[n : n + 2]))
+    for between, is_believed in (([], True), ([others[2]], False)):
+        *_, first, second = map(decoder(model).decode, [*own[:3], *between, *own[far : far + 2]])
+        assert (first.boot != NO_BOOT, second.boot != NO_BOOT) == (is_believed, True)
+
+
 def test_a_backlog_does_not_show_that_a_clock_which_is_ahead_is_right():
     """The clock steps on and back, and the sensor then pauses for as long. Only the first step is heard of."""
     model, ahead = model_of(), 3000
