@@ -191,6 +191,7 @@ static inline void qcs_steer_heard(qcs_clock *clock, const qcs_news *news, int64
         clock->owed = clock->least_lag;
         clock->packets = 0;
         if ((error > QCS_LEAST_STEP) && (error > ((int64_t)QCS_PACKETS_PER_ROUND * most))) {
+            clock->heard.is_guess |= (clock->owed > 0) ? 1u : 0u;
             clock->heard.time += clock->owed;
             clock->moved_at = news->arrival;
             lag -= clock->owed;

@@ -208,6 +208,7 @@ class Clock:
         if self.packets == PACKETS_PER_ROUND and not is_hasty:  # a backlog's end will be prompter still
             self.owed, self.packets = self.least_lag, 0
             if abs(self.owed) > max(LEAST_STEP, PACKETS_PER_ROUND * most):
+                heard = heard._replace(is_guess=heard.is_guess or self.owed > 0)  # a backlog may be why
                 start, lag, self.owed, self.moved_at = start + self.owed, lag - self.owed, 0, news.arrival
         paid = max(-most, min(self.owed, most))
         self.owed, self.least_lag = self.owed - paid, self.least_lag - paid

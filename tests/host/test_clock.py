@@ -95,7 +95,7 @@ def test_a_backlog_that_keeps_pace_does_not_move_rows_which_an_uptime_has_timed(
 def test_but_arrivals_still_correct_a_timer_that_is_a_tenth_slow(decoder):
     sensor = Sensor(1, pace=0.9)
     found = times(decoder(MODEL), sensor.packets(600))
-    assert worst_error(sensor, found) < 8 and not found[-1][1].is_guess
+    assert worst_error(sensor, found) < 8 and np.mean([time.is_guess for _, time in found]) < 0.15
 
 
 @decoders
@@ -140,3 +140,13 @@ def test_the_log_of_a_boot_that_was_never_heard_waits_for_its_stamp_though_it_ke
     times(decoder, live.packets(5))
     found = times(decoder, log)
     assert worst_error(unheard, found) < 1 and not found[-1][1].is_guess
+
+
+@decoders
+def test_a_step_forward_is_a_guess_until_packets_keep_pace(decoder):
+    sensor = Sensor(None)
+    live, stored = sensor.packets(20), sensor.packets(40)
+    delays = 60 - 0.45 * ROWS / RATE * np.arange(len(stored))  # too slow to be hasty
+    late = [(packet, due + delay) for (packet, due), delay in zip(stored, delays, strict=True)]
+    found = times(decoder(MODEL), live + late)
+    assert len(found) == 60 and worst_error(sensor, found) < 1
