@@ -4,6 +4,7 @@ import argparse
 import logging
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -51,10 +52,12 @@ def safety(case: str, count: int, seed: int, model: qcs.Model, package: Path) ->
         more, new = simulate(len(scores), links.Habits(), faults)
         arrived, scores = arrived + more, [*scores, new]
     _, backlogs = simulate(0, links.STEADY, links.BACKLOG)
+    alike = defaultdict(list)  # ways with the same figures share a row
     for way, totals, backlog in zip(ways, np.sum(scores, 0), backlogs, strict=True):
         rows, sure_rows, *wrong = totals
-        cells = case, way, arrived, sum(wrong), sure_rows / rows, backlog.sure_rows / backlogs[-1].rows
-        yield dict(zip(SAFETY_COLUMNS, cells, strict=True))
+        alike[sum(wrong), sure_rows / rows, backlog.sure_rows / backlogs[-1].rows].append(way)
+    for figures, names in alike.items():
+        yield dict(zip(SAFETY_COLUMNS, (case, ", ".join(names), arrived, *figures), strict=True))
 
 
 def link_safety(cases: list[str], count: int, seed: int) -> None:
