@@ -137,6 +137,6 @@ def test_the_journal_stays_small_and_keeps_the_newest_packets(tmp_path, decoder,
     with gateway.open_journal(tmp_path / "journal") as output:
         gateway.listen(([uplink] for uplink in UPLINKS), Receiver([decoder]), [output])
     with gateway.open_journal(tmp_path / "journal") as output:
-        earlier = list(dict.fromkeys(written.uplink for written in output.take_earlier()))  # one that waits comes twice
+        earlier = [written.uplink for written in output.take_earlier()]
     assert (tmp_path / "journal").stat().st_size <= 6000
     assert earlier == UPLINKS[-len(earlier) :]
